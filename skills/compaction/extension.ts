@@ -1,0 +1,97 @@
+// Compaction: a conversation only grows, and the model's window does not. Near the limit, we ask the model to
+// summarise the older messages, and go on from that summary.
+//
+//   before   task  a t  a t  a t  a t  a t          a = a reply with calls, t = their results
+//   after    summary  task             a t
+//
+// The change is saved as a checkpoint, so the session file still holds every message. To try a strategy of your own,
+// copy this folder and change `compact`.
+
+import { type Agent, callModel, clip, type Message, type Run } from "../../agent-loop-mini.ts";
+
+const BYTES_PER_TOKEN = 4;
+const COMPACT_AT = 0.75; // of the window; the rest is for the reply, and for the error in our estimate
+const TAIL_SHARE = 0.25; // of the room for messages, kept word for word
+const MIN_TRANSCRIPT = 1000;
+const HEADING = "[A summary of the conversation so far]";
+const INSTRUCTIONS = `Summarise this conversation for the assistant that will continue it. Keep the user's goals and \
+rules, decisions, file names, exact values, what is done and what remains. Write only the summary, and keep it short.`;
+
+export default function (agent: Agent): void {
+  // Each message is measured once, or a long run would spend its time measuring the same history again.
+  const sizes = new WeakMap<Message, number>();
+  const sizeOf = (message: Message): number => {
+    if (!sizes.has(message)) sizes.set(message, Buffer.byteLength(JSON.stringify(message)));
+    return sizes.get(message) ?? 0;
+  };
+
+  agent.hooks.push({
+    async beforeRequest(run, overflowed) {
+      const history = run.messages.reduce((sum, message) => sum + sizeOf(message), 0);
+      const fixed = Buffer.byteLength(run.system + JSON.stringify([...run.agent.tools]));
+      const room = run.agent.contextTokens * BYTES_PER_TOKEN * COMPACT_AT - fixed;
+      if (history <= room && !overflowed) return;
+      // An overflow means that the configured window was wrong. All we know is that this history does not fit.
+      const budget = overflowed ? Math.min(history, Math.max(room, 0)) : room;
+      // If the instructions alone fill our share of the window, a summary at every step would not help.
+      if (budget > 0 || overflowed) await compact(run, tailStart(run.messages, budget * TAIL_SHARE, sizeOf), budget);
+    },
+  });
+}
+
+/** Where the recent messages begin. Never at a result: it must stay with its call. */
+function tailStart(messages: Message[], budget: number, sizeOf: (message: Message) => number): number {
+  let start = messages.length;
+  for (let at = start - 1, size = 0; at >= 0; at--) {
+    size += sizeOf(messages[at]);
+    if (size > budget) break;
+    if (messages[at].role !== "tool") start = at;
+  }
+  return start;
+}
+
+async function compact(run: Run, start: number, budget: number): Promise<void> {
+  const task = run.messages.findLast((message) => message.role === "user" && message.text === run.prompt);
+  const older = run.messages.slice(0, start);
+  const isNews = (message: Message): boolean =>
+    message !== task && !(message.role === "user" && message.text.startsWith(HEADING));
+  if (!older.some(isNews)) return;
+
+  const summary = await summarise(run, transcript(older), Math.max(budget, 4 * MIN_TRANSCRIPT));
+  if (!summary.trim()) throw new Error("The model returned an empty summary, so the history was left as it is.");
+  const text = `${HEADING}\n${clip(summary, Math.max(budget * TAIL_SHARE, MIN_TRANSCRIPT))}`;
+  // A summary can get the task wrong, so the user's own words are always kept.
+  const kept = [...older.filter((message) => message === task), ...run.messages.slice(start)];
+  run.save({ role: "checkpoint", messages: [{ role: "user", text }, ...kept] });
+  // The older messages are replaced by a summary in what the model is sent. On disk, they are all still there.
+  run.emit({ type: "compaction", message: `Summarised ${older.length} older messages and kept ${kept.length}.` });
+}
+
+/** The request for a summary can overflow too. Then it is halved, until it fits or there is nothing left to give. */
+async function summarise(run: Run, text: string, limit: number): Promise<string> {
+  try {
+    return await askModel(run, INSTRUCTIONS, clip(text, limit));
+  } catch (error) {
+    const half = Math.min(limit, text.length) / 2;
+    if (Object(error).kind !== "overflow" || half < MIN_TRANSCRIPT) throw error;
+    return summarise(run, text, half);
+  }
+}
+
+/** Messages as plain text, because some servers refuse a history with calls in it when no tools are offered. */
+export function transcript(messages: Message[]): string {
+  const lines = messages.flatMap((message) => {
+    if (message.role === "user") return `User: ${message.text}`;
+    if (message.role === "tool") return message.toolResults.map((it) => `${it.ok ? "Result" : "Failed"}: ${it.output}`);
+    const calls = message.calls.map((call) => `Call: ${call.name} ${JSON.stringify(call.args)}`);
+    return message.text ? [`Assistant: ${message.text}`, ...calls] : calls;
+  });
+  return lines.join("\n");
+}
+
+/** A side question, with the run's keys and retries but none of its tools, history or hooks. */
+export async function askModel(run: Run, system: string, text: string): Promise<string> {
+  const agent = { ...run.agent, tools: new Map() };
+  const aside: Run = { ...run, agent, system, messages: [{ role: "user", text }], hooks: [] };
+  return (await callModel(aside, { quiet: true })).reply.text;
+}
