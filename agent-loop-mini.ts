@@ -83,7 +83,7 @@ export type FinalEvent = Extract<AgentEvent, { type: "final" }>;
 export type Tool = {
   description: string;
   parameters: Schema;
-  risky?: boolean;
+  risky?: boolean | ((args: Args) => boolean);
   execute(args: Args, run: Run): string | Promise<string>;
 };
 
@@ -299,11 +299,11 @@ function createRun(agent: Agent, prompt: string, options: RunOptions): Run {
 }
 
 const IDENTITY = `You are a capable assistant with tools. When a task needs a tool, call it: do not describe the call \
-or guess its result. If a call fails, read the error and try another way. When the task is done, answer briefly.`;
+or guess its result. If a call fails, read the error and try another way. Then tell the user what you found or did.`;
 
 async function buildSystemPrompt(run: Run): Promise<string> {
   const { workspace, memory, auth } = run.agent;
-  const facts = `OS: ${process.platform}. Date: ${localDate()}. Workspace: ${workspace} (paths are relative to it).`;
+  const facts = `OS: ${process.platform}. Date: ${localDate()}. Workspace: ${workspace}. Use relative paths.`;
   const parts = [IDENTITY, facts, quoteFile(run, "AGENTS.md", workspace), memory.recall(run), skillCatalog(run)];
   await askHooks(run, async (hooks) => void parts.push((await hooks.systemPrompt?.(run)) ?? ""));
   // The system prompt is the model's standing instructions, sent first in every request. It has no clock time and
@@ -742,7 +742,7 @@ async function runTool(call: ToolCall, run: Run): Promise<ToolResult> {
     const denial = await askHooks(run, (hooks) => hooks.beforeTool?.(call, run));
     if (denial || run.signal.aborted) fail(`Not run: ${run.signal.aborted ? "cancelled." : denial}`);
     // The tool exists, the arguments fit its schema, and neither a hook nor the user objected. Only now does it run.
-    run.emit({ type: "detail", data: { tool: name, risky: Boolean(tool.risky), timeLimit: toolSeconds } });
+    run.emit({ type: "detail", data: { tool: name, schema: tool.parameters, seconds: toolSeconds } });
     const limit = new AbortController();
     timer = setTimeout(() => limit.abort(new Error(`Timed out after ${toolSeconds} s.`)), toolSeconds * 1000);
     const signal = AbortSignal.any([run.signal, limit.signal]);
@@ -757,7 +757,8 @@ async function runTool(call: ToolCall, run: Run): Promise<ToolResult> {
 
 const APPROVAL: Hooks = {
   async beforeTool(call, run) {
-    if (!run.agent.tools.get(call.name)?.risky || (await run.agent.approve(call, run))) return;
+    const risky = run.agent.tools.get(call.name)?.risky;
+    if (!(typeof risky === "function" ? risky(call.args ?? {}) : risky) || (await run.agent.approve(call, run))) return;
     return `the user did not approve ${call.name}. (They can allow it at a terminal, or with --yes.)`;
   },
 };
@@ -767,6 +768,7 @@ async function unlessAborted<T>(signal: AbortSignal, work: T | Promise<T>): Prom
   if (!(work instanceof Promise)) return work;
   return new Promise((resolve, reject) => {
     const abandon = (): void => void setTimeout(reject, GRACE_MS, signal.reason);
+    if (signal.aborted) abandon();
     signal.addEventListener("abort", abandon);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abandon));
   });
@@ -801,7 +803,7 @@ function fields(required: Record<string, Schema>, optional: Record<string, Schem
 
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
-    description: "Read a text file. For part of a long one, give offset (first line, from 1) and limit (lines).",
+    description: "Read a text file. Give only path, unless a result tells you an offset (a line, from 1).",
     parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
     execute({ path, offset = 1, limit = Infinity }: { path: string; offset?: number; limit?: number }, { agent }) {
       const skillFolders = agent.skills.map((skill) => dirname(skill.location));
@@ -843,11 +845,11 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     },
   },
   exec: {
-    description: "Run a shell command (sh) in the workspace and return its output. Or give argv, which uses no shell.",
+    description: "Run a shell (sh) command in the workspace. Give only command; or, to use no shell, only argv.",
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
     execute({ command, argv = [] }: { command?: string; argv?: string[] }, run) {
-      if (Boolean(command) === argv.length > 0) fail("Give either command or argv, and not both.");
+      if (Boolean(command) === argv.length > 0) fail('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
       return run.agent.runCommand(command ? ["sh", "-c", command] : argv, run);
     },
   },
@@ -900,7 +902,7 @@ async function runCommand(argv: string[], run: Run, extraEnv: Record<string, str
 export function locate(path: string, folders: string[]): string {
   const real = followLinks(resolve(folders[0], path));
   const inside = folders.some((folder) => (real + sep).startsWith(join(followLinks(folder), sep)));
-  return inside ? real : fail(`${path} is outside the workspace, ${folders[0]}.`);
+  return inside ? real : fail(`${path} is outside the workspace. Use a path relative to ${folders[0]}.`);
 }
 
 /** Like realpath, for a file that need not exist yet. A link to nowhere throws: writing would create its target. */
@@ -928,14 +930,14 @@ export function readText(path: string, { lossy = false } = {}): string {
 }
 
 /** Writes beside the file and then renames, so that a crash or a full disk leaves the old content, not half the new. */
-export function writeWhole(path: string, content: string | Uint8Array): void {
+export function writeWhole(path: string, content: string | Uint8Array, mode?: number): void {
   const old = stat(path);
   if (old && !old.isFile()) fail(`${path} is not a regular file.`);
   if (old) fs.accessSync(path, fs.constants.W_OK);
   fs.mkdirSync(dirname(path), { recursive: true });
   const draft = join(dirname(path), `.${randomId()}.tmp`);
   try {
-    fs.writeFileSync(draft, content, { mode: old?.mode, flush: true });
+    fs.writeFileSync(draft, content, { mode: old?.mode ?? mode, flush: true });
     if (old) attempt(() => [fs.chmodSync(draft, old.mode), fs.chownSync(draft, old.uid, old.gid)]);
     fs.renameSync(draft, path);
   } finally {
@@ -1047,7 +1049,7 @@ function skillCatalog(run: Run): string {
   // The catalog names each skill and where to read it; the bodies stay on disk. Why XML? Strangers write these
   // descriptions. Tags show where each one ends, and once < is escaped, none can pass itself off as our own words.
   run.emit({ type: "detail", data: entries });
-  const advice = "If a skill below fits the task, first read its location with read_file, then follow it.";
+  const advice = "Skills are instructions. To use one, first call read_file on its location, then do as it says.";
   return entries && `${advice} {baseDir} is its folder.\n<available_skills>\n${entries}</available_skills>`;
 }
 
@@ -1320,7 +1322,7 @@ const PROSE_BREAKS = [/\n[ \t]*\n/g, /[.!?…]["')\]]?\s|[。！？][」』”�
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g];
 // In Markdown, a code block lies between two "fences": lines that start with ``` or ~~~.
 const FENCE_LINE = /(?<=^|\n)([ \t]{0,8}(`{3,8}(?!.*`)|~{3,8}(?!~)))([^\n]*)/g;
-const LEADING_BLANKS = /^(\s*\n)?([ \t]*(`{3,}|~{3,})[\w+#-]{0,12}[ \t\r]*\n\s*\3[ \t\r]*(\n|$))?/; // or an empty fence
+const EMPTY_START = /^([ \t\r]*\n|[ \t]*(`{3,}|~{3,})[\w+#-]{0,12}[ \t\r]*\n\s*\2[`~]*[ \t\r]*(\n|$))*/;
 const LOOKAHEAD = 20; // enough to see whether a fence, or the rest of an emoji, lies just past the limit
 
 export class BlockChunker {
@@ -1336,8 +1338,8 @@ export class BlockChunker {
     this.buffer += delta;
     const blocks: string[] = [];
     while (this.buffer && this.reopened.length + this.buffer.length >= keep) blocks.push(this.cut());
-    const tidy = (block: string): string => block.replace(LEADING_BLANKS, "").trimEnd();
-    return blocks.map(tidy).filter(Boolean);
+    // Blank lines, or a fence with nothing in it, are no way to start a block. If that is all there is, it is dropped.
+    return blocks.map((block) => block.replace(EMPTY_START, "").trimEnd()).filter(Boolean);
   }
 
   /** The answer is over, so all the rest goes out. */

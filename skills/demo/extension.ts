@@ -6,11 +6,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Agent, type Args, AuthFailover, MemoryStore, SessionManager } from "../../agent-loop-mini.ts";
 
+const MODEL = "scripted-demo";
 const LIMITED_KEY = "demo-key-that-is-rate-limited";
 const SHOPPING = "crème fraîche 3\nbread 2\ncoffee 7\n";
 const BYTES_PER_READ = 150;
 
-type WireMessage = { role: string; content: string };
+type WireMessage = { role: string; content: string; tool_calls?: { id: string }[]; tool_call_id?: string };
 type Turn = { text?: string; call?: [name: string, args: Args] };
 
 /** The next reply, chosen as a model would choose it: by looking at the results since the last prompt. */
@@ -55,6 +56,19 @@ function cutUp(text: string): ReadableStream<Uint8Array> {
   });
 }
 
+/** As strict as a real server, so that breaking the agent has the real consequence. */
+function serve({ model, messages }: { model: string; messages: WireMessage[] }, headers: Headers): Response {
+  const refuse = (status: number, message: string): Response =>
+    Response.json({ error: { message } }, { status, headers: { "retry-after": "30" } });
+  if (model === MODEL && headers.get("authorization")?.endsWith(LIMITED_KEY)) {
+    return refuse(429, "Too many requests for this model on this key.");
+  }
+  const calls = messages.flatMap((message) => message.tool_calls ?? []);
+  const unanswered = calls.find(({ id }) => !messages.some((message) => message.tool_call_id === id));
+  if (unanswered) return refuse(400, `Tool call ${unanswered.id} has no result.`);
+  return new Response(cutUp(toSSE(script(messages), `call_${calls.length + 1}`)));
+}
+
 export default function (agent: Agent): void {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "agent-demo-")));
   const [home, workspace] = [join(root, "home"), join(root, "workspace")];
@@ -66,19 +80,12 @@ export default function (agent: Agent): void {
   agent.sessions = new SessionManager(home);
   agent.memory = new MemoryStore(home);
   agent.auth = new AuthFailover([LIMITED_KEY, "demo-key-that-works"]);
-  agent.model = "scripted-demo";
+  agent.model = MODEL;
   agent.baseUrl = "http://scripted.invalid";
   agent.chunk ||= 120;
   agent.approve = () => true; // the script's only command is `ls`, in the temporary folder
   agent.defaultPrompt = "What does my shopping list come to? Remember the total.";
-  agent.fetch = async (_url, init) => {
-    if (new Headers(init.headers).get("authorization")?.endsWith(LIMITED_KEY)) {
-      const refusal = { error: { message: "Too many requests on this key." } };
-      return Response.json(refusal, { status: 429, headers: { "retry-after": "30" } });
-    }
-    const { messages } = JSON.parse(String(init.body));
-    return new Response(cutUp(toSSE(script(messages), `call_${messages.length}`)));
-  };
+  agent.fetch = async (_url, init) => serve(JSON.parse(String(init.body)), new Headers(init.headers));
 
   let session = "";
   agent.hooks.push({

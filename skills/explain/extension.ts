@@ -11,29 +11,33 @@ const FIRST_VISIT_CHARACTERS = 900;
 const LATER_VISIT_CHARACTERS = 110;
 const COMMENT_REACH = 6; // how many lines above the acting one its comment may end
 
-export type Stop = { file: string; line: number; section: string; comment: string; code: string };
+export type Stop = { file: string; line: number; section: string; comment: string };
 const sources = new Map<string, string[]>();
+
+export function linesOf(file: string): string[] {
+  const lines = sources.get(file) ?? readFileSync(file, "utf8").split(/\r?\n/);
+  sources.set(file, lines);
+  return lines;
+}
 
 /** Call this inside `onEvent`. The stack then reads: this function, the hook, `emit`, and the line that emitted. */
 export function findStop(): Stop | undefined {
   const frames = (new Error().stack ?? "").split("\n").filter((frame) => /^\s+at /.test(frame));
   const caller = frames[frames.findIndex((frame) => /\bat (\w+\.)?emit /.test(frame)) + 1];
-  const [, place, number] = /at (?:[^(]* \()?(.+?)(?:\?[^/]*)?:(\d+):\d+\)?$/.exec(caller ?? "") ?? [];
+  const [, place, line] = /at (?:[^(/]* \()?(.+?)(?:\?[^/]*)?:(\d+):\d+\)?$/.exec(caller ?? "") ?? [];
   const file = place?.startsWith("file:") ? fileURLToPath(place) : place;
-  if (!file || !isAbsolute(file)) return undefined;
-  const lines = sources.get(file) ?? readFileSync(file, "utf8").split(/\r?\n/);
-  sources.set(file, lines);
+  return file && isAbsolute(file) ? stopAt(file, Number(line)) : undefined;
+}
 
-  const line = Number(number);
-  const above = lines.slice(0, line - 1);
+export function stopAt(file: string, line: number): Stop {
+  const above = linesOf(file).slice(0, line - 1);
   const isComment = (text: string): boolean => /^\s*(\/\/|\/\*\*)/.test(text);
   const end = above.findLastIndex(isComment) + 1;
   const start = above.slice(0, end).findLastIndex((text) => !isComment(text)) + 1;
   const prose = line - end > COMMENT_REACH ? [] : above.slice(start, end);
   const comment = prose.map((text) => text.replace(/^\s*(\/\/|\/\*\*) ?| \*\/$/g, "")).join("\n");
   const heading = above.findLast((text) => /^\/\/\W*§\d+ /u.test(text));
-  const section = heading?.match(/§[^─]*/)?.[0].trim() ?? `skills/${basename(dirname(file))}`;
-  return { file, line, section, comment, code: lines.slice(Math.max(0, line - 8), line + 2).join("\n") };
+  return { file, line, comment, section: heading?.match(/§[^─]*/)?.[0].trim() ?? `skills/${basename(dirname(file))}` };
 }
 
 /** The event's own data. Text is shown as text, since escaped line breaks are hard to read. */
@@ -46,6 +50,7 @@ function dataOf(event: AgentEvent): string {
 
 export default function (agent: Agent): void {
   const explained = new Set<string>();
+  let afterExplanation = false;
   agent.hooks.push({
     onEvent(event, run) {
       if (event.type === "text" || event.type === "reasoning" || run.parent) return;
@@ -58,13 +63,15 @@ export default function (agent: Agent): void {
       if (explained.has(place)) {
         const data = dataOf(event).replace(/\s+/g, " ");
         const brief = data.length > LATER_VISIT_CHARACTERS ? `${data.slice(0, LATER_VISIT_CHARACTERS)}…` : data;
-        agent.log(`  ${stop.section.split(" ")[0].padEnd(3)} ${place}  ${brief}`, "dim");
-        return;
+        const gap = event.type === "request" || afterExplanation ? "\n" : "";
+        agent.log(`${gap}${stop.section.split(" ")[0].padEnd(3)} ${place}  ${brief}`, "dim");
+      } else {
+        agent.log(`\n${stop.section} · ${place}`, "bold");
+        if (stop.comment) agent.log(indent(stop.comment, "  "));
+        agent.log(indent(clip(dataOf(event), FIRST_VISIT_CHARACTERS) || "(nothing)", "  │ "), "dim");
       }
+      afterExplanation = !explained.has(place);
       explained.add(place);
-      agent.log(`\n${stop.section} · ${place}`, "bold");
-      if (stop.comment) agent.log(indent(stop.comment, "  "));
-      agent.log(`${indent(clip(dataOf(event), FIRST_VISIT_CHARACTERS) || "(nothing)", "  │ ")}\n`, "dim");
     },
   });
 }
