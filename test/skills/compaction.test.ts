@@ -1,0 +1,55 @@
+import { expect, test } from "bun:test";
+import { asks, refuses, says, stage } from "../helpers.ts";
+
+const use = ["compaction"];
+
+/** A model with a window of so many bytes, that reads twenty large files. */
+async function longTask(window, summary = "THE-GIST") {
+  const scene = await stage();
+  let read = 0;
+  scene.refused = 0;
+  scene.fallback = (response, request) => {
+    if (JSON.stringify(request).length > window) return ++scene.refused && refuses(400, "prompt is too long")(response);
+    if (!request.tools) return says(summary)(response);
+    if (read === 20) return says("finished")(response);
+    asks(["read_file", { path: scene.write(`f${read}`, `text-${read++}- ${"word ".repeat(800)}`) }])(response);
+  };
+  return scene;
+}
+
+test("a long run stays in its window and keeps its task, and the disk keeps everything", async () => {
+  const scene = await longTask(32_000);
+  const { final, of } = await scene.run({
+    use,
+    contextTokens: 8000,
+    prompt: "the-task",
+    extraBody: { tool_choice: "auto" },
+  });
+  expect([final.text, scene.refused, of("compaction").length > 1]).toEqual(["finished", 0, true]);
+  expect(of("text").map((event) => event.delta)).toEqual(["finished"]);
+  expect(scene.requests.filter((request) => !request.tools && request.tool_choice)).toEqual([]);
+  await scene.run({ use, contextTokens: 8000 });
+  expect(scene.sent()).toMatch(/THE-GIST.*the-task.*text-19-/);
+  expect([scene.sent(), scene.read(scene.sessionFile("s"))].map((text) => text.includes("text-0-"))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+test("a window smaller than configured is survived", async () => {
+  const scene = await longTask(20_000);
+  expect([(await scene.run({ use })).final.text, scene.refused > 0]).toEqual(["finished", true]);
+});
+
+test("a prompt that can never fit fails at once, and the next one works", async () => {
+  const scene = await longTask(20_000);
+  const { of } = await scene.run({ use, prompt: "word ".repeat(30_000) });
+  expect([of("error")[0].kind, scene.requests.length]).toEqual(["overflow", 1]);
+  expect((await scene.run({ use })).final.text).toBe("finished");
+});
+
+test("an empty summary replaces nothing", async () => {
+  const scene = await longTask(32_000, "");
+  expect((await scene.run({ use, contextTokens: 8000 })).final.text).toContain("empty summary");
+  expect(scene.read(scene.sessionFile("s"))).not.toContain("checkpoint");
+});
