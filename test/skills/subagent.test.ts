@@ -1,0 +1,49 @@
+import { expect, test } from "bun:test";
+import { asks, frame, refuses, says, sse, stage, until } from "../helpers.ts";
+
+const use = ["subagent"];
+const spawn = (...tasks) => asks(["spawn_subagent", { tasks }]);
+const isChild = (request) => request.messages[1].content.startsWith("Your task");
+
+test("tasks run three at a time, only their answers come back, in order, and their tokens count", async () => {
+  const scene = await stage(spawn(..."abcde"));
+  let [active, most] = [0, 0];
+  scene.fallback = async (response, request) => {
+    const task = request.messages[1].content.at(-1);
+    most = Math.max(most, ++active);
+    await until(() => most >= 3);
+    active--;
+    const usage = `data: {"usage":{"prompt_tokens":0,"completion_tokens":${isChild(request) ? 1000 : 0}}}\n\n`;
+    (task === "c" ? refuses(400, "no") : sse(frame({ content: task.toUpperCase() }, "stop") + usage))(response);
+  };
+  const { of, final } = await scene.run({ use });
+  expect(of("observation")[0].output).toMatch(/1\nA\n.*2\nB\n.*3\n\(failed\).*4\nD\n.*5\nE$/s);
+  expect([most, Math.floor(final.usage.output / 1000)]).toEqual([3, 4]);
+});
+
+test("a child has no more rights, cannot spawn or wait, stays out of --json, and is not what -c resumes", async () => {
+  const tries = asks(
+    ["exec", { command: "touch ran" }],
+    ["spawn_subagent", { tasks: ["x"] }],
+    ["wait", { question: "?" }],
+  );
+  const scene = await stage(spawn("try"), tries, says("child"), says("parent"));
+  const { of } = await scene.cli(["--json", "--use", "subagent", "top"]);
+  expect(of("final")).toMatchObject([{ text: "parent" }]);
+  expect(JSON.stringify(scene.requests[2].messages)).toMatch(/did not approve.*no tool spawn_subagent.*no tool wait/);
+  expect(scene.has("ran")).toBe(false);
+  expect([...(await scene.agent()).sessions.list(scene.work)]).toEqual([of("final")[0].session]);
+});
+
+test("cancelling the parent cancels its children, and starts no more", async () => {
+  const scene = await stage(spawn(..."abcde"));
+  const cancel = new AbortController();
+  let hungUp = 0;
+  scene.fallback = (response) => {
+    response.on("close", () => hungUp++);
+    if (scene.requests.length === 4) cancel.abort();
+  };
+  expect((await scene.run({ use, signal: cancel.signal })).final.status).toBe("aborted");
+  await until(() => hungUp === 3);
+  expect(scene.requests).toHaveLength(4);
+});
