@@ -1,0 +1,53 @@
+import { expect, test } from "bun:test";
+import { asks, says, setEnv, stage } from "../helpers.ts";
+
+const use = ["evaluator"];
+
+test("a failed check goes back to the model, and a mended run ends as done", async () => {
+  setEnv({ AGENT_VERIFY: "cat proof" });
+  const scene = await stage(says("Done!"), asks(["write_file", { path: "proof", content: "" }]), says("Now it is."));
+  const { of, final } = await scene.run({ use });
+  expect(scene.requests[1].messages.at(-1).content).toMatch(/not met.*proof/s);
+  expect([final.status, of("notice").at(-1).message]).toEqual([
+    "done",
+    expect.stringMatching(/steps 3, failed calls 0.*passed/),
+  ]);
+});
+
+test.each(["false", "sleep 30"])(
+  "when `%s` never passes, the model is sent back twice, and the run is not done",
+  async (command) => {
+    setEnv({ AGENT_VERIFY: command });
+    expect((await (await stage()).run({ use, toolSeconds: 0.2 })).final).toMatchObject({ status: "stopped", steps: 3 });
+  },
+);
+
+test("without a command, a judge with no tools decides, and only a clear PASS passes", async () => {
+  setEnv({ AGENT_VERIFY: "" });
+  const scene = await stage(
+    says("a"),
+    says("FAIL: it would not pass"),
+    says("b"),
+    says("Hmm."),
+    says("c"),
+    says("**PASS** fine"),
+  );
+  expect((await scene.run({ use, prompt: "the-goal" })).final).toMatchObject({ status: "done", text: "c" });
+  expect([scene.requests[1].tools, scene.requests[1].messages[1].content]).toEqual([
+    undefined,
+    expect.stringContaining("the-goal"),
+  ]);
+});
+
+test.each([
+  ["every call failed", 4, (step) => ["read_file", { path: `absent${step}` }]],
+  ["a cycle of 2", 6, (step) => ["exec", { command: `echo ${step % 2}` }]],
+])("a run is stopped when %s", async (reason, steps, call) => {
+  const scene = await stage();
+  scene.fallback = (response) => asks(call(scene.requests.length))(response);
+  expect((await scene.run({ use })).final).toMatchObject({
+    status: "stopped",
+    steps,
+    text: expect.stringContaining(reason),
+  });
+});
