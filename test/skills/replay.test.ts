@@ -1,0 +1,57 @@
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { asks, KEY, NO_MODEL, PROJECT, refuses, says, stage } from "../helpers.ts";
+
+const FLAGS = ["--json", "--use", "replay"];
+const play = (scene, tape, ...flags) => scene.cli([...FLAGS, ...flags], { env: { ...NO_MODEL, AGENT_REPLAY: tape } });
+
+async function recorded() {
+  const scene = await stage(refuses(401, `bad ${KEY}`), asks(["read_file", { path: "note" }]), says("añ👋"));
+  scene.write("note", "first");
+  const env = { AGENT_RECORD: "../tape", LLM_API_KEY: `${KEY},second-key-0123456789` };
+  await scene.cli([...FLAGS, "Read the note"], { env });
+  return { scene, env, tape: join(scene.root, "tape") };
+}
+
+test("a tape has no keys or local paths, and plays elsewhere with no model and no request", async () => {
+  const { scene, tape } = await recorded();
+  for (const text of [KEY, scene.root, PROJECT]) expect(scene.read(tape)).not.toContain(text);
+  const elsewhere = await stage();
+  elsewhere.write("note", "first");
+  const { final, of, stderr } = await play(elsewhere, tape);
+  expect([final.text, of("retry")[0].kind, of("warning"), elsewhere.requests]).toEqual(["añ👋", "auth", [], []]);
+  expect(stderr).toContain("Tools run again");
+});
+
+test("it says where the requests first differ", async () => {
+  const { scene, tape } = await recorded();
+  scene.write("note", "changed");
+  const { of } = await play(scene, tape);
+  expect(of("warning").map((event) => event.message)).toEqual([
+    expect.stringMatching(/Request 3.*messages\[3\]\.content.*first.*changed/),
+  ]);
+});
+
+test("a tape that runs out fails the run; one that is damaged, newer or in the way is refused", async () => {
+  const { scene, tape, env } = await recorded();
+  const lines = scene.read(tape).split("\n");
+  expect((await scene.cli([...FLAGS, "again"], { env })).stderr).toContain("never overwritten");
+  expect((await play(scene, scene.write("short", lines.slice(0, 3).join("\n")))).final.text).toContain("tape ended");
+  expect((await play(scene, scene.write("torn", `${lines[0]}\n{"req`))).stderr).toContain("torn:2");
+  expect((await play(scene, scene.write("newer", '{"version":2}'))).stderr).toContain("newer version");
+  expect((await scene.cli(FLAGS)).code).toBe(2);
+});
+
+test("a version 1 tape plays", async () => {
+  const { final } = await play(await stage(), join(PROJECT, "test/fixtures/tape-v1.jsonl"));
+  expect(final).toMatchObject({ status: "done", text: "Olá" });
+});
+
+test("the real model's tape still matches what the agent sends", async () => {
+  const { final, of } = await play(await stage(), join(PROJECT, "skills/replay/assets/smollm2.jsonl"));
+  expect([of("warning"), of("observation")[0].output, final.text]).toEqual([
+    [],
+    "1338187",
+    expect.stringContaining("1338187"),
+  ]);
+});
