@@ -1,0 +1,91 @@
+import { expect, test } from "bun:test";
+import { createDocx } from "../../skills/office/create.ts";
+import { inspect } from "../../skills/office/inspect.ts";
+import { zip } from "../../skills/office/zip.ts";
+import { stage } from "../helpers.ts";
+
+const use = ["office"];
+const create = (path, fields) => ["office_artifact", { action: "create", path, ...fields }];
+const look = (path) => ["office_artifact", { action: "inspect", path }];
+const NASTY = '<b> & "{{body}}" $& 世界👋';
+const links = (...list) =>
+  `<Relationships>${list.map(([id, type, target]) => `<Relationship Id="${id}" Type="x/${type}" Target="${target}"/>`).join("")}</Relationships>`;
+const pack = (main, parts) =>
+  zip(new Map(Object.entries({ "_rels/.rels": links(["r", "officeDocument", main]), ...parts })));
+
+test.each([
+  [
+    "a.docx",
+    { title: "T", content: `## Head\n${NASTY}\x07\n- **one**\n1. two` },
+    `T\n## Head\n${NASTY}\ufffd\n- one\n- two`,
+  ],
+  [
+    "a.xlsx",
+    {
+      data: [
+        ["=1+1", 2.5, "007"],
+        [null, true, "_x0041_\x07<"],
+      ],
+    },
+    '## Sheet Sheet1\nA1: "=1+1" | B1: 2.5 | C1: "007"\nB2: TRUE | C2: "_x0041_\\u0007<"',
+  ],
+  [
+    "a.PPTX",
+    { slides: [{ title: NASTY, body: "- a\nb" }, { title: "End" }] },
+    `## Slide 1\n${NASTY}\na\nb\n## Slide 2\nEnd`,
+  ],
+])("%s keeps text as text", async (path, fields, text) => {
+  const [, read] = await (await stage()).results([create(path, fields), look(path)], { use });
+  expect(read.output).toBe(text);
+});
+
+test("only create needs approval, and bad input changes no file", async () => {
+  const scene = await stage();
+  scene.write("mine.docx", createDocx("Mine", ""));
+  const bad = [
+    create("mine.docx", { content: "x" }),
+    create("a.pdf", { content: "x" }),
+    create("a.xlsx", { content: "x" }),
+    create("../a.docx", { content: "x" }),
+    create("a.xlsx", { data: [[{}]] }),
+  ];
+  expect((await scene.results(bad, { use })).filter((result) => result.ok)).toEqual([]);
+  const calls = [create("mine.docx", { content: "x", overwrite: true }), look("mine.docx")];
+  expect(await scene.results(calls, { use, approve: () => false })).toMatchObject([{ ok: false }, { output: "Mine" }]);
+});
+
+test("a workbook as others save it: prefixes, shared and rich strings, dates, formulas, its own order of sheets", () => {
+  const bytes = pack("/book/main.xml", {
+    "book/main.xml":
+      '<x:workbook><x:sheets><x:sheet name="B &amp; C" q:id="b"/><x:sheet name="A" q:id="a"/></x:sheets></x:workbook>',
+    "book/_rels/main.xml.rels": links(
+      ["a", "worksheet", "1.xml"],
+      ["b", "worksheet", "/book/2.xml"],
+      ["s", "sharedStrings", "s.xml"],
+      ["y", "styles", "y.xml"],
+    ),
+    "book/s.xml": "<sst><si><r><t>Ri</t></r><r><t>ch</t></r><rPh><t>hint</t></rPh></si></sst>",
+    "book/y.xml":
+      '<styleSheet><numFmt numFmtId="164" formatCode="0 &quot;days&quot;"/><cellXfs><xf numFmtId="164"/><xf numFmtId="14"/></cellXfs></styleSheet>',
+    "book/1.xml": '<worksheet><row><c r="A9"><f>1+1</f></c></row></worksheet>',
+    "book/2.xml":
+      '<worksheet><row><c r="A1" t="s"><v>0</v></c><c r="C1" s="1"><v>45658</v></c><c r="D1" s="0"><v>3</v></c></row></worksheet>',
+  });
+  expect(inspect(bytes)).toBe('## Sheet B & C\nA1: "Rich" | C1: 2025-01-01 | D1: 3\n## Sheet A\nA9: formula(1+1)');
+});
+
+test("a file that is damaged, not Office, or unpacks to too much is refused with the cause", async () => {
+  const scene = await stage();
+  const whole = createDocx("T", "text");
+  scene.write("cut.docx", whole.subarray(0, -40));
+  scene.write("shifted.docx", whole.subarray(100));
+  scene.write("other.docx", zip(new Map([["a", "b"]])));
+  scene.write("bomb.docx", pack("d.xml", { "d.xml": " ".repeat(60e6) }));
+  const results = await scene.results(
+    ["cut", "shifted", "other", "bomb"].map((name) => look(`${name}.docx`)),
+    { use },
+  );
+  expect(results.map((result) => result.output).join("\n")).toMatch(
+    /not a whole zip.*\n.*damaged.*\n.*not a DOCX.*\n.*50 MB/,
+  );
+});
