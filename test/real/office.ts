@@ -1,0 +1,119 @@
+// Our Office files in other programs, and theirs in ours.
+
+import { expect, setDefaultTimeout, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createDocx, createPptx, createXlsx } from "../../skills/office/create.ts";
+import { inspect } from "../../skills/office/inspect.ts";
+import { stage } from "../helpers.ts";
+import { picturesFolder, run } from "./outside.ts";
+
+setDefaultTimeout(300_000);
+const hasPython =
+  Boolean(Bun.which("python3")) && Bun.spawnSync(["python3", "-c", "import docx, openpyxl, pptx"]).success;
+const PYTHON = "(needs python3 with python-docx, openpyxl and python-pptx)";
+const python = (scene, code) =>
+  run(["python3", "-c", `import datetime, json, docx, openpyxl, pptx\n${code}`], scene.work);
+const inspected = (scene, path) => inspect(readFileSync(join(scene.work, path)));
+const ODD = 'R&D <café> "50%"';
+
+async function ours() {
+  const scene = await stage();
+  const content = `# Summary\n${ODD} is **bold** here.\n- First\n  - Nested\n## Steps\n1. One\n2. Two\nAnd again:\n1. Anew`;
+  scene.write("report.docx", createDocx("The report", content));
+  scene.write(
+    "sheet.xlsx",
+    createXlsx([
+      ["Item", "Cost", "Paid"],
+      [ODD, 2.5, true],
+      ["=1+1", -3, null],
+      ["007", 1e6, false],
+    ]),
+  );
+  const long = Array.from({ length: 16 }, (_, at) => `Point ${at + 1}`);
+  scene.write(
+    "deck.pptx",
+    createPptx([
+      { title: ODD, body: "One\nTwo" },
+      { title: "A full slide", body: long },
+    ]),
+  );
+  return scene;
+}
+
+test.if(hasPython)(`Python's libraries open ours ${PYTHON}`, async () => {
+  const code = `print(json.dumps([
+    [[p.style.name, p.text] for p in docx.Document("report.docx").paragraphs],
+    [[[c.value, c.data_type] for c in row] for row in openpyxl.load_workbook("sheet.xlsx").active.rows],
+    [[s.shapes.title.text, s.placeholders[1].text] for s in pptx.Presentation("deck.pptx").slides]]))`;
+  const [paragraphs, rows, slides] = JSON.parse(python(await ours(), code));
+  expect(paragraphs.slice(0, 4).flat()).toEqual([
+    "Title",
+    "The report",
+    "Heading 1",
+    "Summary",
+    "Normal",
+    `${ODD} is bold here.`,
+    "List Bullet",
+    "First",
+  ]);
+  expect([rows[1].flat(), rows[2][0], rows[3][0]]).toEqual([
+    [ODD, "s", 2.5, "n", true, "b"],
+    ["=1+1", "s"],
+    ["007", "s"],
+  ]);
+  expect(slides[0]).toEqual([ODD, "One\nTwo"]);
+});
+
+test.if(hasPython)(`we read what Python's libraries write ${PYTHON}`, async () => {
+  const scene = await stage();
+  python(
+    scene,
+    `d = docx.Document(); d.add_heading("Head", 2); d.add_paragraph("a\\tb & é").add_run("c").bold = True
+t = d.add_table(1, 2); t.cell(0, 0).text = "x"; t.cell(0, 1).text = "y"; d.sections[0].footer.paragraphs[0].text = "foot"
+d.save("a.docx")
+w = openpyxl.Workbook(); w.active.append(["é", 1.5, None, datetime.date(2026, 3, 14), "=B1*2"])
+w.create_sheet("First", 0)["B2"] = datetime.datetime(2026, 3, 14, 9, 30); w.save("a.xlsx")
+p = pptx.Presentation()
+for n in range(11): s = p.slides.add_slide(p.slide_layouts[1]); s.shapes.title.text = f"T{n}"
+s.notes_slide.notes_text_frame.text = "say this"; order = p.slides._sldIdLst; order.insert(0, order[-1]); p.save("a.pptx")`,
+  );
+  expect(inspected(scene, "a.docx")).toBe("## Head\na\tb & éc\nx | y\n[footer] foot");
+  expect(inspected(scene, "a.xlsx")).toBe(
+    '## Sheet First\nB2: 2026-03-14T09:30:00\n## Sheet Sheet\nA1: "é" | B1: 1.5 | D1: 2026-03-14 | E1: formula(B1*2)',
+  );
+  expect(inspected(scene, "a.pptx")).toStartWith("## Slide 1\nT10\n[notes] say this\n## Slide 2\nT0\n");
+});
+
+test.if(Boolean(Bun.which("soffice") && Bun.which("pdftotext")))(
+  "LibreOffice renders ours, and we read what it saves (needs soffice and poppler)",
+  async () => {
+    const scene = await ours();
+    const convert = (file, format) =>
+      run(
+        [
+          "soffice",
+          `-env:UserInstallation=file://${scene.user}`,
+          "--headless",
+          "--convert-to",
+          format,
+          "--outdir",
+          "saved",
+          file,
+        ],
+        scene.work,
+      );
+    for (const [name, format, shown] of [
+      ["report", "docx", /1\.\s+One\s+2\.\s+Two.*1\.\s+Anew/s],
+      ["sheet", "xlsx", /=1\+1\s+-3/],
+      ["deck", "pptx", /Point 16/],
+    ]) {
+      const file = `${name}.${format}`;
+      for (const target of ["pdf", format]) convert(file, target);
+      const text = run(["pdftotext", "-layout", `saved/${name}.pdf`, "-"], scene.work);
+      expect([text.includes(ODD), shown.test(text)]).toEqual([true, true]);
+      run(["pdftoppm", "-png", "-r", "50", `saved/${name}.pdf`, join(picturesFolder(scene), name)], scene.work);
+      expect(inspected(scene, `saved/${file}`)).toBe(inspected(scene, file));
+    }
+  },
+);
