@@ -33,7 +33,6 @@
 import * as fs from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join, resolve, sep } from "node:path";
-import timers from "node:timers/promises";
 import { isatty } from "node:tty";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
@@ -73,13 +72,14 @@ type EventBody =
   | ({ type: "tool_call" } & ToolCall)
   | ({ type: "observation" } & ToolResult) // a call's result
   | { type: "detail"; data: unknown } // something for --explain to show
-  | { type: "compaction" | "warning" | "notice"; message: string }
-  | { type: "error"; message: string; kind?: FailureKind }
+  | { type: "compaction" | "notice" | "warning" | "error"; message: string; kind?: FailureKind }
   | ({ type: "final"; steps: number; usage: Usage } & Ending);
 export type AgentEvent = EventBody & { session: string; time: number };
 export type FinalEvent = Extract<AgentEvent, { type: "final" }>;
 
-/** The model sees only the description and the parameters, which are a JSON Schema. A risky tool needs approval. */
+/** A JSON Schema describes what a value must look like, as in {"type":"object","required":["path"]}. */
+type Schema = { type?: string | string[]; properties?: Record<string, Schema>; required?: string[] } & Args;
+/** The model sees only the description and the parameters. A risky tool needs the user's approval to run. */
 export type Tool = {
   description: string;
   parameters: Schema;
@@ -144,8 +144,7 @@ export type Run = {
 const MAX_REPEATS = 3;
 
 export async function runAgentLoop(run: Run): Promise<Ending> {
-  let lastStep = "";
-  let repeats = 0;
+  let [lastStep, repeats] = ["", 0];
   while (!run.ending) {
     if (run.steps >= run.agent.maxSteps) return { status: "stopped", text: "Stopped at the --max-steps limit." };
     run.steps++;
@@ -201,7 +200,7 @@ async function askHooks(run: Run, question: (hooks: Hooks) => unknown): Promise<
 // The loop trusts that its session is loaded and locked, and it throws when it cannot go on. The orchestrator earns
 // that trust, and turns every way of stopping into one `final` event, so that no caller is left guessing.
 //
-//   lock → load → save the prompt → build the system prompt → loop → flush → final → unlock
+//   lock → load → save the prompt → build the system prompt → loop → close the file → final → unlock
 //
 // Try it: put "Answer in French." in a file named AGENTS.md, then ask anything.
 
@@ -223,6 +222,7 @@ const DEFAULTS = {
   log: (_line: string, _style?: Style): void => {}, // how an extension addresses the user outside any run
 };
 export type Options = typeof DEFAULTS;
+type RunOptions = { session?: string; signal?: AbortSignal; parent?: string };
 
 export async function createAgent(given: Partial<Options> = {}): Promise<Agent> {
   const options = { ...DEFAULTS, ...filterValues(given, (value) => value !== undefined) };
@@ -244,8 +244,6 @@ export async function createAgent(given: Partial<Options> = {}): Promise<Agent> 
   return agent;
 }
 
-type RunOptions = { session?: string; signal?: AbortSignal; parent?: string };
-
 /** Rejects only for a bad session id or an unknown /skill. Whatever goes wrong later is in the final event. */
 export async function runEmbeddedAgent(agent: Agent, prompt: string, options: RunOptions = {}): Promise<FinalEvent> {
   const run = createRun(agent, prompt, options);
@@ -258,9 +256,12 @@ export async function runEmbeddedAgent(agent: Agent, prompt: string, options: Ru
     run.messages = agent.sessions.load(run);
     run.save({ role: "user", text: run.prompt });
     run.system = await buildSystemPrompt(run);
-    ending = await runAgentLoop(run).finally(() => agent.sessions.flush(run.session));
+    ending = await runAgentLoop(run);
+    agent.sessions.close(run);
   } catch (error) {
-    const message = agent.auth.mask(describe(error));
+    attempt(() => agent.sessions.close(run));
+    const advice = Object(error).syscall ? `. Check that AGENT_HOME (${agent.home}) is writable, with room.` : "";
+    const message = agent.auth.mask(describe(error) + advice);
     ending = run.signal.aborted ? { status: "aborted", text: "Cancelled." } : { status: "failed", text: message };
     // Nothing more can be tried. The session is still whole, so the next prompt carries on from here.
     if (!run.signal.aborted) run.emit({ type: "error", message, kind: (error as ModelError)?.kind });
@@ -276,7 +277,7 @@ function createRun(agent: Agent, prompt: string, options: RunOptions): Run {
   const { session = newSessionId(), signal = new AbortController().signal, parent } = options;
   agent.sessions.path(session); // throws for a bad id
   // The core stands on its own seam. Approval is last, so the user is never asked about a call that a hook denies.
-  const hooks = [...agent.hooks, TRACE, agent.chunk ? chunkHooks(agent.chunk) : {}, APPROVAL];
+  const hooks = [...agent.hooks, traceHooks(agent.home), agent.chunk ? chunkHooks(agent.chunk) : {}, APPROVAL];
   const watchers = new Set(hooks.filter((hooks) => hooks.onEvent));
   const emit = (body: EventBody): void => {
     const event = { ...body, session, time: Date.now() };
@@ -314,12 +315,16 @@ async function buildSystemPrompt(run: Run): Promise<string> {
 }
 
 /** The trace is the log that you read afterwards: every event but the tiny ones. */
-const TRACE: Hooks = {
-  onEvent(event, { agent }) {
+function traceHooks(home: string): Hooks {
+  let file: number | undefined;
+  const onEvent = (event: AgentEvent): void => {
     if (event.type === "text" || event.type === "reasoning" || event.type === "detail") return;
-    appendLine(join(agent.home, "traces", `${event.session}.jsonl`), JSON.stringify(event));
-  },
-};
+    file ??= openLog(join(home, "traces", `${event.session}.jsonl`));
+    fs.appendFileSync(file, `${JSON.stringify(event)}\n`);
+    if (event.type === "final") fs.closeSync(file);
+  };
+  return { onEvent };
+}
 
 // ─── §4 SSE parser and wire format ───────────────────────────────────────────────────────────────────────────────────
 //
@@ -336,9 +341,9 @@ const TRACE: Hooks = {
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 const PING_PATIENCE = 5;
 const UNKNOWN_OUTCOME = "The outcome of this call is unknown: the run was interrupted. Check before you repeat it.";
-
 /** Some models want their reasoning, and seals on it ("signatures"), sent back. Other models would refuse them. */
 type Echo = { model: string; fields: Args; signatures: Args };
+type Frame = { event: string; data: string };
 type Reply = { text: string; reasoning: string; calls: ToolCall[]; finish: string | null; usage: Usage | null };
 export type StreamEvent = { type: "text" | "reasoning"; delta: string } | { type: "reply"; reply: Reply; echo?: Echo };
 
@@ -366,28 +371,40 @@ export function toWire(messages: Message[], model: string): Args[] {
   });
 }
 
-function requestBody(run: Run, modelId: string): string {
+const modelId = ({ model, baseUrl }: Agent): string => `${model}@${new URL(baseUrl).host}`;
+const translated = new WeakMap<Run, { model: string; messages: Message[]; json: string }>();
+// The history as wire JSON. Translating all of it at every step would make a long run slower and slower, so while it
+// still begins with the messages that we translated last time, only the new ones are added. Call it between steps.
+export function historyJson(run: Run): string {
+  const [model, last] = [modelId(run.agent), translated.get(run)];
+  const reusable = last?.model === model && last.messages.every((message, at) => message === run.messages[at]);
+  const fresh = JSON.stringify(toWire(run.messages.slice(reusable ? last.messages.length : 0), model)).slice(1, -1);
+  const json = (reusable ? last.json : "") + (fresh && `,${fresh}`);
+  translated.set(run, { model, messages: run.messages.slice(), json });
+  return json;
+}
+
+function requestBody(run: Run): string {
   const { model, extraBody } = run.agent;
-  const messages = [{ role: "system", content: run.system.toWellFormed() }, ...toWire(run.messages, modelId)];
   const specs = [...run.agent.tools].map(([name, { description, parameters }]) => ({ name, description, parameters }));
   const tools = specs.map((spec) => ({ type: "function", function: spec }));
   // Servers refuse an empty list of tools, and options about tools without one.
   const offer = tools.length ? { tools } : { tool_choice: undefined, parallel_tool_calls: undefined };
-  const defaults = { model, stream: true, stream_options: { include_usage: true } };
-  const body = JSON.stringify({ ...defaults, ...extraBody, ...offer, messages });
+  const options = { model, stream: true, stream_options: { include_usage: true }, ...extraBody, ...offer };
+  const system = JSON.stringify({ role: "system", content: run.system.toWellFormed() });
+  const body = `{"messages":[${system}${historyJson(run)}],${JSON.stringify(options).slice(1)}`;
+  const lastReply = run.messages.findLastIndex((message) => message.role === "assistant");
+  const adds = toWire(run.messages.slice(Math.max(0, lastReply)), modelId(run.agent));
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
-  const lastReply = messages.findLastIndex((message) => message.role === "assistant");
-  run.emit({ type: "detail", data: { characters: body.length, adds: messages.slice(Math.max(1, lastReply)) } });
+  run.emit({ type: "detail", data: { characters: body.length, adds } });
   return body;
 }
 
 // One attempt at one reply. Why an async generator? The caller reads it with a plain `for await`, an error arrives
 // as an exception, and however the caller leaves, `finally` runs. With callbacks each of those is extra machinery.
 export async function* streamFromAPI(run: Run, key?: string): AsyncGenerator<StreamEvent> {
-  const { agent } = run;
+  const [agent, body] = [run.agent, requestBody(run)];
   const url = new URL(`${agent.baseUrl.replace(/\/+$/, "")}/chat/completions`);
-  const modelId = `${agent.model}@${url.host}`;
-  const body = requestBody(run, modelId);
   const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
   const [decoder, parser, builder] = [new TextDecoder(), new SSEParser(), new ReplyBuilder()];
   // Silence ends the attempt. Servers send "pings" to show that they are alive, but pings alone buy limited time.
@@ -415,7 +432,7 @@ export async function* streamFromAPI(run: Run, key?: string): AsyncGenerator<Str
     }
     if (!response.ok) throw classify(response.status, opening, response.headers);
     yield* builder.end(parser.end(), opening);
-    const { reply, echo } = builder.build(modelId);
+    const { reply, echo } = builder.build(modelId(agent));
     run.usage.input += reply.usage?.input ?? Math.ceil(body.length / 4);
     run.usage.output += reply.usage?.output ?? Math.ceil(builder.length / 4);
     yield { type: "reply", reply, echo };
@@ -427,8 +444,6 @@ export async function* streamFromAPI(run: Run, key?: string): AsyncGenerator<Str
     for (const timer of [silence, onlyPings]) clearTimeout(timer);
   }
 }
-
-type Frame = { event: string; data: string };
 
 /** Text in, frames out. It knows SSE and nothing about models. */
 export class SSEParser {
@@ -445,13 +460,12 @@ export class SSEParser {
     this.unfinished = lines.pop() ?? "";
     const frames: Frame[] = [];
     for (const line of lines) {
-      const { frame } = this;
       // Lines of other kinds, such as the comment ": ping", mean nothing to us. "error:" is GPUStack's invention.
-      if (line.startsWith("data:")) frame.data += (frame.data && "\n") + line.slice(line[5] === " " ? 6 : 5);
-      else if (line.startsWith("event:")) frame.event = line.slice(6).trim();
-      else if (line.startsWith("error:")) Object.assign(frame, { event: "error", data: line.slice(6).trim() });
-      else if (line === "") this.frame = { event: "", data: "" };
-      if (line === "" && frame.data) frames.push(frame);
+      if (line.startsWith("data:")) this.frame.data += (this.frame.data && "\n") + line.slice(line[5] === " " ? 6 : 5);
+      else if (line.startsWith("event:")) this.frame.event = line.slice(6).trim();
+      else if (line.startsWith("error:")) this.frame = { event: "error", data: line.slice(6).trim() };
+      if (line === "" && this.frame.data) frames.push(this.frame);
+      if (line === "") this.frame = { event: "", data: "" };
     }
     return frames;
   }
@@ -477,7 +491,7 @@ class ReplyBuilder {
   done = false;
   length = 0; // characters of real content so far
   private reply: Reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
-  private reasoningField = "";
+  private reasoningField = ""; // servers have two names for it, and want the same one back
   private details: Part[] = [];
   private drafts: DraftCall[] = [];
 
@@ -552,13 +566,12 @@ class ReplyBuilder {
     const echo: Echo = { model, fields: {}, signatures: {} };
     if (this.reasoningField) echo.fields[this.reasoningField] = this.reply.reasoning;
     if (this.details.length) echo.fields.reasoning_details = this.details;
-    const { calls } = this.reply;
     for (const draft of this.drafts) {
-      const id = draft.id && !calls.some((call) => call.id === draft.id) ? draft.id : randomId();
+      const id = draft.id && !this.reply.calls.some((call) => call.id === draft.id) ? draft.id : randomId();
       // No arguments is fine, unless the length limit cut them off. Broken JSON is never repaired: that is guessing.
       const cutOff = this.reply.finish === "length" && draft === this.drafts.at(-1);
       const args = /^\s*(null\s*)?$/.test(draft.json) && !cutOff ? {} : parseJson(draft.json);
-      calls.push({ id, name: draft.name || "unnamed", args: isObject(args) ? args : null });
+      this.reply.calls.push({ id, name: draft.name || "unnamed", args: isObject(args) ? args : null });
       if (draft.signature) echo.signatures[id] = draft.signature;
     }
     return { reply: this.reply, echo: Object.keys({ ...echo.fields, ...echo.signatures }).length ? echo : undefined };
@@ -579,7 +592,6 @@ const FIRST_BACKOFF_MS = 500;
 const MAX_WAIT_MS = 60_000;
 const LONG_BENCH_MS = 10 * 60_000;
 const MIN_SECRET_LENGTH = 12; // anything shorter is a placeholder such as "ollama", and too common a word to hide
-
 const ADVICE = {
   auth: "Check LLM_API_KEY.",
   billing: "Check the account's credit, or add another key to LLM_API_KEY.",
@@ -650,8 +662,8 @@ export class AuthFailover {
 
   /** Applied wherever outside text comes in: prompts, files, tool output, the server's words. */
   mask(text: string): string {
-    const secrets = this.pool.map((key) => key.secret).filter((secret) => secret.length >= MIN_SECRET_LENGTH);
-    return secrets.reduce((masked, secret) => masked.replaceAll(secret, "[key hidden]"), text);
+    const secrets = this.pool.filter((key) => key.secret.length >= MIN_SECRET_LENGTH);
+    return secrets.reduce((masked, key) => masked.replaceAll(key.secret, "[key hidden]"), text);
   }
 }
 
@@ -699,9 +711,9 @@ export async function callModel(run: Run, { quiet = false } = {}): Promise<{ rep
 /** A refused request is worth sending again only if we can change it. Says whether we did. */
 async function mendRequest(run: Run, { kind, message }: ModelError): Promise<boolean> {
   if (kind === "overflow") {
-    const before = JSON.stringify(run.messages).length;
+    const before = historyJson(run).length;
     await askHooks(run, (hooks) => hooks.beforeRequest?.(run, true));
-    return JSON.stringify(run.messages).length < before;
+    return historyJson(run).length < before;
   }
   // We ask for token counts with stream_options. A few servers refuse it by name, and then we do without.
   if (!message.includes("stream_options") || "stream_options" in run.agent.extraBody) return false;
@@ -774,8 +786,6 @@ async function unlessAborted<T>(signal: AbortSignal, work: T | Promise<T>): Prom
   });
 }
 
-type Schema = { type?: string | string[]; properties?: Record<string, Schema>; required?: string[] } & Args;
-
 /** The part of JSON Schema that tools commonly use. The messages are written for the model, so it can try again. */
 export function validate(value: unknown, schema: Schema, where: string): void {
   const actual = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
@@ -795,8 +805,8 @@ export function validate(value: unknown, schema: Schema, where: string): void {
   }
 }
 
-const TEXT = { type: "string" };
-const COUNT = { type: "integer", minimum: 1 };
+const [TEXT, COUNT] = [{ type: "string" }, { type: "integer", minimum: 1 }];
+/** The schema of an object with these fields. */
 function fields(required: Record<string, Schema>, optional: Record<string, Schema> = {}): Schema {
   return { type: "object", properties: { ...required, ...optional }, required: Object.keys(required) };
 }
@@ -806,7 +816,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     description: "Read a text file. Give only path, unless a result tells you an offset (a line, from 1).",
     parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
     execute({ path, offset = 1, limit = Infinity }: { path: string; offset?: number; limit?: number }, { agent }) {
-      const skillFolders = agent.skills.map((skill) => dirname(skill.location));
+      const skillFolders = agent.skills.map((skill) => skill.folder);
       const lines = readText(locate(path, [agent.workspace, ...skillFolders]), { lossy: true }).split(/(?<=\n)/);
       if (offset > lines.length) fail(`offset ${offset} is past the end: ${path} has ${lines.length} lines.`);
       // A page is whole lines, as many as fit under the cap with space for the note that says how to get the rest.
@@ -880,7 +890,7 @@ async function runCommand(argv: string[], run: Run, extraEnv: Record<string, str
   // `detached` starts a new process group, so that one signal reaches the command and all that it started.
   const options = { cwd, env: { ...env, ...extraEnv }, detached: true };
   const child = spawn(argv[0], argv.slice(1), { ...options, stdio: ["ignore", "pipe", "pipe"] });
-  const killGroup = (): void => void (child.pid && signalProcess(-child.pid, "SIGKILL"));
+  const killGroup = (): boolean => signalProcess(-Number(child.pid), "SIGKILL");
   run.signal.addEventListener("abort", killGroup);
   let output = "";
   const pipes = [child.stdout.setEncoding("utf8"), child.stderr.setEncoding("utf8")];
@@ -901,7 +911,8 @@ async function runCommand(argv: string[], run: Run, extraEnv: Record<string, str
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */
 export function locate(path: string, folders: string[]): string {
   const real = followLinks(resolve(folders[0], path));
-  const inside = folders.some((folder) => (real + sep).startsWith(join(followLinks(folder), sep)));
+  const holds = (folder: string): boolean => (real + sep).startsWith(join(folder, sep));
+  const inside = folders.some((folder) => holds(folder) || holds(followLinks(folder)));
   return inside ? real : fail(`${path} is outside the workspace. Use a path relative to ${folders[0]}.`);
 }
 
@@ -968,9 +979,8 @@ export function clip(text: string, limit = MAX_OUTPUT): string {
 const MAX_FRONT_MATTER = 32_000;
 const MAX_DESCRIPTION = 1024;
 const MAX_CATALOG = 24_000;
-
 /** `off` is null, or the reason. A skill may be offered to the model, in its prompt, and to the user, as /name. */
-type Skill = { name: string; description: string; location: string; off: string | null; offered?: Args };
+type Skill = Record<"name" | "description" | "folder" | "location", string> & { off: string | null; offered?: Args };
 
 /** A skill may bring code, in extension.ts. A name never finds a workspace's: opening a repository must not run it. */
 function findExtension(name: string): string | undefined {
@@ -983,15 +993,16 @@ async function loadSkills(agent: Agent): Promise<void> {
     const exists = folder && (stat(join(folder, "extension.ts")) || stat(join(folder, "SKILL.md")));
     return exists ? folder : fail(`There is no extension ${name}. --skills lists them.`);
   });
+  // The nearest skill wins: one given by path, then the workspace's, then the user's, then those beside this file.
   const roots = [join(agent.workspace, ".agents", "skills"), ...SKILL_ROOTS];
   const found = roots.flatMap(listFolder);
   for (const folder of new Set([...used.filter((folder) => !found.includes(folder)), ...found])) {
-    if (!stat(join(folder, "SKILL.md"))) continue;
+    if (!fs.existsSync(join(folder, "SKILL.md"))) continue;
     const skill = readSkill(folder);
     if (used.includes(folder) && skill.off) fail(`The extension ${skill.name} cannot start: ${skill.off}`);
     const hint = `an extension: --use ${dirname(folder) === roots[0] ? folder : basename(folder)} turns it on`;
-    if (!used.includes(folder) && stat(join(folder, "extension.ts"))) skill.off ??= hint;
-    if (!agent.skills.some(({ name }) => name === skill.name)) agent.skills.push(skill); // the first of a name wins
+    if (!used.includes(folder) && fs.existsSync(join(folder, "extension.ts"))) skill.off ??= hint;
+    if (!agent.skills.some(({ name }) => name === skill.name)) agent.skills.push(skill);
   }
   for (const file of new Set(used.map((folder) => join(folder, "extension.ts")).filter(stat))) {
     try {
@@ -1004,7 +1015,7 @@ async function loadSkills(agent: Agent): Promise<void> {
 }
 
 function readSkill(folder: string): Skill {
-  const skill = { name: basename(folder), description: "", location: join(folder, "SKILL.md") };
+  const skill = { name: basename(folder), description: "", folder, location: join(folder, "SKILL.md") };
   try {
     const { front } = parseSkillFile(readText(skill.location));
     if (typeof front.name === "string" && front.name) skill.name = front.name;
@@ -1059,7 +1070,7 @@ function expandSkillCommand(prompt: string, skills: Skill[]): string {
   if (!command) return prompt;
   const skill = skills.find((skill) => skill.name === name) ?? fail(`There is no skill /${name}. --skills lists them.`);
   if (skill.off || !skill.offered?.user) fail(`/${name} is not available: ${skill.off ?? "it is only for the model"}.`);
-  const body = parseSkillFile(readText(skill.location)).body.split("{baseDir}").join(dirname(skill.location));
+  const body = parseSkillFile(readText(skill.location)).body.split("{baseDir}").join(skill.folder);
   return `Follow these instructions (the skill ${name}):\n\n${body.trim()}\n\n${prompt.slice(command.length)}`.trim();
 }
 
@@ -1089,8 +1100,8 @@ function parseValue(text: string): unknown {
   return style === "|" ? dedent(below).trim() : style === ">" ? fold(below) : parseYaml(below);
 }
 
+// One piece of [a, b] or {a: b}: a quoted string, a comment, a trailing comma, or a bare word.
 const FLOW_TOKEN = /"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|#.*|,(?=(?:\s|#.*\n)*[\]}])|[^\s,:[\]{}](?:[^,:[\]{}\n]|:\S)*/g;
-
 function parseInline(text: string): unknown {
   // [a, b] and {a: b} become JSON once words are quoted, and comments and trailing commas dropped. If not, it is text.
   const toJson = (token: string): string => (/^[#,]/.test(token) ? "" : JSON.stringify(parseInline(token)));
@@ -1121,12 +1132,15 @@ const fold = (text: string): string => text.trim().replace(/\s+/g, foldGap);
 const SESSION_VERSION = 1;
 const CACHED_SESSIONS = 20;
 const LOCK_WAIT_MS = 10_000;
-
 /** A checkpoint says "from here on, the history is these messages". The lines above it stay on disk. */
 export type SessionEntry = Message | { role: "checkpoint"; messages: Message[] };
 const newSessionId = (): string => `${localDate()}-${randomId()}`;
+/** Changes whenever anyone writes to the file, which tells us that a cached copy is out of date. */
+const stampOf = (path: string): string => `${stat(path)?.size} ${stat(path)?.mtimeMs}`;
 
+/** Messages are frozen, because §4 and the cache below reuse them. To change one, a hook puts a copy in its place. */
 function applyEntry(messages: Message[], entry: SessionEntry): void {
+  for (const part of entry.role === "tool" ? [entry, ...entry.toolResults] : [entry]) Object.freeze(part);
   if (entry.role === "checkpoint") messages.splice(0, messages.length, ...entry.messages);
   else messages.push(entry);
 }
@@ -1144,6 +1158,7 @@ function isEntry(entry: unknown): entry is SessionEntry {
 export class SessionManager {
   // A Map keeps insertion order, so if each use re-inserts, the first key is the least recently used (LRU).
   private cache = new Map<string, { stamp: string; messages: Message[] }>();
+  private files = new Map<Run, number>(); // open for as long as the run lasts
   private home: string;
   constructor(home: string) {
     this.home = home;
@@ -1182,7 +1197,7 @@ export class SessionManager {
     const header = { version: SESSION_VERSION, workspace: run.agent.workspace, parent: run.parent };
     if (!stat(path)?.size) appendLine(path, JSON.stringify(header));
     const cached = this.cache.get(path);
-    const current = cached?.stamp === stampOf(path) ? cached : { stamp: stampOf(path), messages: [] };
+    const current = cached?.stamp === stampOf(path) ? cached : { stamp: "", messages: [] };
     const warn = (message: string): void => void run.emit({ type: "warning", message });
     if (current !== cached) for (const entry of this.read(run.session, warn)) applyEntry(current.messages, entry);
     this.cache.delete(path);
@@ -1193,17 +1208,19 @@ export class SessionManager {
 
   append(run: Run, entry: SessionEntry): void {
     const [path, stamped] = [this.path(run.session), { ...entry, timestamp: Date.now() }];
+    if (!this.files.has(run)) this.files.set(run, openLog(path));
     // One message, one line, on disk before anything depends on it. If the disk refuses, the run stops right here.
-    appendLine(path, JSON.stringify(stamped));
+    fs.appendFileSync(Number(this.files.get(run)), `${JSON.stringify(stamped)}\n`);
     run.emit({ type: "detail", data: stamped });
-    applyEntry(run.messages, stamped);
-    const cached = this.cache.get(path);
-    if (cached) applyEntry(Object.assign(cached, { stamp: stampOf(path) }).messages, stamped);
+    for (const messages of [run.messages, this.cache.get(path)?.messages ?? []]) applyEntry(messages, stamped);
   }
 
-  /** A write outlives our process at once, but a power cut only after a flush. That is slow, so once a run. */
-  flush(id: string): void {
-    withFile(this.path(id), fs.fsyncSync);
+  /** A write outlives our process at once, but a power cut only after fsync. That is slow, so it is done once a run. */
+  close(run: Run): void {
+    const [path, file] = [this.path(run.session), Number(this.files.get(run))];
+    if (!this.files.delete(run)) return;
+    for (const finish of [fs.fsyncSync, fs.closeSync]) finish(file);
+    Object.assign(this.cache.get(path) ?? {}, { stamp: stampOf(path) }); // we held the lock, so our copy is current
   }
 
   // Two writers would weave two conversations into one file. A single lock file cannot be taken safely from a holder
@@ -1213,7 +1230,7 @@ export class SessionManager {
     const claim = `${prefix}${process.pid}@${birthOf(process.pid)}@${randomId()}`;
     const remove = (path: string): void => void attempt(() => fs.unlinkSync(path));
     for (const deadline = Date.now() + LOCK_WAIT_MS; ; await sleep(10 + Math.random() * 50, signal)) {
-      withFile(claim, () => {});
+      appendLine(claim, "");
       const rivals = listFolder(dirname(claim)).filter((path) => path.startsWith(prefix) && path !== claim);
       const owners = rivals.map((path) => path.slice(prefix.length).split("@"));
       const holder = owners.find(([pid, birth]) => birthOf(Number(pid)) === birth)?.[0];
@@ -1224,9 +1241,6 @@ export class SessionManager {
   }
 }
 
-/** Changes whenever anyone writes to the file, which tells us that a cached copy is out of date. */
-const stampOf = (path: string): string => `${stat(path)?.size} ${stat(path)?.mtimeMs}`;
-
 /** Process ids get reused. Linux tells when a process began, which tells the two apart. Undefined if it is dead. */
 function birthOf(pid: number): string | undefined {
   const columns = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /s, "").split(" "));
@@ -1234,27 +1248,19 @@ function birthOf(pid: number): string | undefined {
   return columns[0] === "Z" ? undefined : columns[19];
 }
 
-/** Opens one of our own files for appending. Conversations are private, so only this user may read it. */
-function withFile(path: string, action: (file: number) => void): void {
-  let file = attempt(() => fs.openSync(path, "a+", 0o600));
-  try {
-    if (file === undefined) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    file ??= fs.openSync(path, "a+", 0o600);
-    action(file);
-  } catch (error) {
-    fail(`Cannot write to ${path}: ${describe(error)}. Mend that, or set AGENT_HOME.`);
-  } finally {
-    if (file !== undefined) fs.closeSync(file);
-  }
+// Opens a file that we only add lines to, and only this user may read. If a crash tore its last line, that line is
+// ended first. Otherwise the damage would swallow the next line too.
+function openLog(path: string): number {
+  fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const [file, last] = [fs.openSync(path, "a+", 0o600), Buffer.from("\n")];
+  fs.readSync(file, last, 0, 1, Math.max(0, fs.fstatSync(file).size - 1));
+  if (last.toString() !== "\n") fs.appendFileSync(file, "\n");
+  return file;
 }
 
-/** If the file ends in a torn line, this starts a new one. Otherwise the damage would swallow our line too. */
 export function appendLine(path: string, line: string): void {
-  withFile(path, (file) => {
-    const last = Buffer.from("\n");
-    fs.readSync(file, last, 0, 1, Math.max(0, fs.fstatSync(file).size - 1));
-    fs.appendFileSync(file, `${last.toString() === "\n" ? "" : "\n"}${line}\n`);
-  });
+  fs.closeSync(openLog(path));
+  fs.appendFileSync(path, `${line}\n`);
 }
 
 // ─── §9 Memory ───────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -1279,12 +1285,11 @@ export class MemoryStore {
 
   save(text: string, layer: Layer): string {
     if (!text.trim()) fail("There is no text to remember.");
-    const name = { user: "USER.md", long_term: "MEMORY.md", today: `${localDate()}.md` }[layer];
-    const path = join(this.folder, name);
+    const path = join(this.folder, { user: "USER.md", long_term: "MEMORY.md", today: `${localDate()}.md` }[layer]);
     // PowerShell saves UTF-16, which starts with one of two bytes. Our line would not mix with that, so convert it.
     if (stat(path) && readBytes(path)[0] >= 0xfe) writeWhole(path, readText(path));
     appendLine(path, `- ${text.trim().replace(/\s+/g, " ")}`);
-    return `Saved to ${name}.`;
+    return `Saved to ${basename(path)}.`;
   }
 
   recall(run: Run): string {
@@ -1314,7 +1319,7 @@ function quoteFile(run: Run, name: string, folder: string): string {
 // five levels of break? Each is less jarring than the next, and also rarer: we take the best that the text offers.
 //
 //   edge of a code block  >  paragraph  >  sentence  >  clause  >  word       and if all fail, between characters
-//   "It works. Next, run the tests, then" │ "commit."      a limit at │ gives "It works. Next, run the tests,"
+//   "It works. Next, run the tests, then com│mit."       a limit at │ gives "It works. Next, run the tests,"
 //
 // Try it: --demo --chunk 60
 
@@ -1343,9 +1348,7 @@ export class BlockChunker {
   }
 
   /** The answer is over, so all the rest goes out. */
-  flush(): string[] {
-    return this.push("", 0);
-  }
+  flush = (): string[] => this.push("", 0);
 
   private cut(): string {
     const text = (this.reopened + this.buffer.slice(0, this.limit + LOOKAHEAD)).slice(0, this.limit + LOOKAHEAD);
@@ -1359,6 +1362,7 @@ export class BlockChunker {
       if (open && (!line[2].startsWith(open[2]) || line[3].trim())) continue; // code that only looks like a fence
       [edge, open] = [position, open ? undefined : line];
     }
+    // If all that is left fits, that is the block. If not, an edge beats any other break.
     const closing = open ? `\n${open[1]}` : "";
     const room = this.limit - closing.length;
     const earliest = Math.max(third, open ? open.index + open[0].length + 1 : 0);
@@ -1387,15 +1391,14 @@ function bestBreak(text: string, [earliest, room]: number[], inCode: boolean): n
 
 function chunkHooks(limit: number): Hooks {
   let chunker = new BlockChunker(limit);
-  return {
-    onEvent(event, run) {
-      if (event.type === "request") chunker = new BlockChunker(limit); // drops what a failed attempt left
-      const blocks = event.type === "text" ? chunker.push(event.delta) : event.type === "assistant" && chunker.flush();
-      // A block goes out as soon as it is full, while the reply is still arriving. It ends at the best break past a
-      // third of the limit: the edge of a code block, else a paragraph, a sentence, a clause or a word.
-      for (const text of blocks || []) run.emit({ type: "block", text });
-    },
+  const onEvent = (event: AgentEvent, run: Run): void => {
+    if (event.type === "request") chunker = new BlockChunker(limit); // drops what a failed attempt left
+    const blocks = event.type === "text" ? chunker.push(event.delta) : event.type === "assistant" && chunker.flush();
+    // A block goes out as soon as it is full, while the reply is still arriving. It ends at the best break past a
+    // third of the limit: the edge of a code block, else a paragraph, a sentence, a clause or a word.
+    for (const text of blocks || []) run.emit({ type: "block", text });
   };
+  return { onEvent };
 }
 
 // ─── §11 Terminal ────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -1415,25 +1418,14 @@ const HELP = `Usage: agent-loop-mini [flags] [prompt]      With no prompt, a con
   --max-steps N         model calls in one run (50)     --chunk N        deliver the answer in blocks of at most N
   --json                print every event as JSON       --explain        narrate the run against the source
   --demo                a scripted model; needs no key  -h, --help       show this`;
-const REPL_HELP = "/new  Start a new session.\n/exit  Leave, as Ctrl-D does. Ctrl-C cancels a turn.";
 const NO_MODEL = "No model is configured. Put LLM_MODEL, with LLM_API_KEY or LLM_BASE_URL, in .env: see .env.example.";
 type Flags = { use?: string[] } & { [name in "session" | "workspace" | "max-steps" | "chunk"]?: string } & Args;
 const PASTE_GAP_MS = 40;
 const TYPING_GAP_MS = 300;
-const PAST_60 = /(?<=^.{60}).+/u;
 const EXIT_CODES = { done: 0, failed: 1, stopped: 1, usage: 2, waiting: 3, aborted: 130 };
 const STYLES = { bold: 1, dim: 2, red: 31, yellow: 33 };
 type Style = keyof typeof STYLES;
 const ENV_LINE = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))/gm;
-
-/** The help text doubles as the table of flags, so the two cannot disagree. */
-function readFlags(): { flags: Flags; words: string } {
-  const table = [...HELP.matchAll(/(?:-(\w), )?--([\w-]+)( [A-Z])?/g)].map(([, short, name, takesValue]) => {
-    return [name, { type: takesValue ? "string" : "boolean", multiple: name === "use", ...(short && { short }) }];
-  });
-  const { values, positionals } = parseArgs({ options: Object.fromEntries(table), allowPositionals: true });
-  return { flags: values, words: positionals.join(" ") };
-}
 
 /** Fills the gaps in the environment from ./.env, then from the .env beside this file, and reads our settings. */
 export function readSettings(): Partial<Options> {
@@ -1444,7 +1436,8 @@ export function readSettings(): Partial<Options> {
       const value = double ?? single ?? bare.trim();
       // Bun has read ./.env already, and took any $word for a variable. That would spoil a key, so we undo it.
       const expanded = value.replace(/\$\{?(\w*)\}?(?<!\$$)/g, (_, word) => env[word] ?? "");
-      if (!env[name]?.trim() || (process.versions.bun && env[name] === expanded)) env[name] = value;
+      if (env[name]?.trim() && !(process.versions.bun && env[name] === expanded)) continue;
+      env[name] = double?.replaceAll('\\"', '"') ?? value;
     }
   }
   const get = (name: string): string | undefined => env[name]?.trim() || undefined;
@@ -1474,7 +1467,7 @@ function toNumber(text: string | undefined, name: string, minimum: number): numb
 /** Control characters could move the cursor or hide part of a command. We show them, in a form that JSON allows. */
 function printable(text: string): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/(?![\n\t]|\r\n)[^ -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]/g, escaped);
+  return text.replace(/[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g, escaped);
 }
 
 class Terminal {
@@ -1508,7 +1501,6 @@ class Terminal {
     if (this.midLine) this.write(this.midLine, "\n");
     this.write(2, `${line}\n`, style);
   };
-
   logError = (error: unknown): undefined => void this.log(describe(error), "red");
 
   cancel(leaving = false): void {
@@ -1518,13 +1510,14 @@ class Terminal {
 
   /** A few words that stand until the next thing is printed. */
   private showStatus(text: string): void {
-    if (this.isScreen[2]) process.stderr.write(`${this.erase}${text}\r`);
-    if (this.isScreen[2]) this.erase = `\r${" ".repeat(text.length)}\r`;
+    if (!this.isScreen[2]) return;
+    process.stderr.write(`${this.erase}${text}\r`);
+    this.erase = `\r${" ".repeat(text.length)}\r`;
   }
 
   /** The display is a hook like any other. It shows the user's own run, not those that an agent started. */
   display(): Hooks["onEvent"] {
-    const preview = (text: string): string => text.slice(0, 300).replace(/\s+/g, " ").replace(PAST_60, "…");
+    const preview = (text: string): string => text.slice(0, 60).replace(/\s+/g, " ") + (text.length > 60 ? "…" : "");
     let [call, lastType] = ["", ""];
     return (event, { parent, agent }) => {
       if (parent || event.type === "detail") return;
@@ -1591,17 +1584,18 @@ class Terminal {
 /** The REPL (read, evaluate, print, loop): each prompt is one run, all in the same session. */
 async function converse(agent: Agent, session: string, terminal: Terminal): Promise<number> {
   agent.sessions.path(session); // throws for a bad id
-  const offered = agent.skills.filter((skill) => skill.offered?.user && !skill.off);
-  const help = [REPL_HELP, ...offered.map((skill) => `/${skill.name}  ${skill.description}`)].join("\n");
-  const history: string[] = [];
+  const skills = agent.skills.flatMap((it) => (it.offered?.user && !it.off ? `/${it.name}  ${it.description}` : []));
+  const help = ["/new  Start a new session.", "/exit  Leave, as Ctrl-D does. Ctrl-C cancels a turn.", ...skills];
+  const history: string[] = []; // for the up arrow
   terminal.log(`${agent.model} in ${agent.workspace}. /help lists the commands.`, "dim");
   while (!terminal.leaving) {
-    terminal.turn = new AbortController();
+    terminal.turn = new AbortController(); // a signal of its own, so that Ctrl-C cancels only this turn
     const { signal } = terminal.turn;
     const prompt = (await terminal.read("> ", signal, history))?.trim() ?? (signal.aborted ? "" : "exit");
     if (prompt === "exit" || prompt === "/exit") break;
     if (prompt === "/new") session = newSessionId();
-    if (prompt === "/new" || prompt === "/help") terminal.log(prompt === "/new" ? `New session ${session}.` : help);
+    if (prompt === "/new") terminal.log(`This is a new session, ${session}.`, "dim");
+    else if (prompt === "/help") terminal.log(help.join("\n"));
     else if (prompt) await runEmbeddedAgent(agent, prompt, { session, signal }).catch(terminal.logError);
   }
   const quote = (word: string): string => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -1612,7 +1606,12 @@ async function converse(agent: Agent, session: string, terminal: Terminal): Prom
 }
 
 async function main(terminal: Terminal): Promise<number> {
-  const { flags, words } = readFlags();
+  // The help text doubles as the table of flags, so the two cannot disagree.
+  const table = [...HELP.matchAll(/(?:-(\w), )?--([\w-]+)( [A-Z])?/g)].map(([, short, name, takesValue]) => {
+    return [name, { type: takesValue ? "string" : "boolean", multiple: name === "use", ...(short && { short }) }];
+  });
+  const { values, positionals } = parseArgs({ options: Object.fromEntries(table), allowPositionals: true });
+  const [flags, words] = [values as Flags, positionals.join(" ")];
   const print = (line: string): undefined => void terminal.write(1, `${printable(line)}\n`);
   if (flags.help) return print(HELP) ?? EXIT_CODES.done;
   const settings = readSettings();
@@ -1667,8 +1666,8 @@ function attempt<T>(action: () => T): T | undefined {
 
 /** Node hides the useful part of a network error, such as ECONNREFUSED, in its `cause`. */
 export function describe(error: unknown): string {
-  const { message = String(error), cause } = Object(error) as Error;
-  return cause ? `${message}: ${describe(cause)}` : message;
+  const { message, code, cause } = Object(error);
+  return `${message || code || error}${cause ? `: ${describe(cause)}` : ""}`;
 }
 
 export const isObject = (value: unknown): value is Args => Object(value) === value && !Array.isArray(value);
@@ -1678,7 +1677,8 @@ const splitList = (text = ""): string[] => text.split(",").flatMap((item) => ite
 const listFolder = (at: string): string[] => attempt(() => fs.readdirSync(at).sort())?.map((it) => join(at, it)) ?? [];
 const signalProcess = (pid: number, signal: string | 0): boolean => attempt(() => process.kill(pid, signal)) ?? false;
 const randomId = (): string => crypto.randomUUID().replaceAll("-", "").slice(0, 9); // Mistral wants nine in a call id
-const sleep = (ms: number, signal?: AbortSignal): Promise<void> => timers.setTimeout(ms, undefined, { signal });
+const sleep = async (ms: number, signal?: AbortSignal): Promise<void> =>
+  (await import("node:timers/promises")).setTimeout(ms, undefined, { signal });
 const filterValues = <T extends object>(record: T, keep: (value: unknown) => boolean): Partial<T> =>
   Object.fromEntries(Object.entries(record).filter(([, value]) => keep(value))) as Partial<T>;
 
@@ -1688,13 +1688,12 @@ export function localDate(daysAhead = 0): string {
 }
 
 // Start only when run as a program, not when imported. tsx may load this file twice, hence the mark on globalThis.
-const STARTED = Symbol.for("agent-loop-mini");
-if (attempt(() => fs.realpathSync(process.argv[1])) === THIS_FILE && !(STARTED in globalThis)) {
-  Object.assign(globalThis, { [STARTED]: true });
+if (attempt(() => fs.realpathSync(process.argv[1])) === THIS_FILE && !("agentLoopMiniStarted" in globalThis)) {
+  Object.assign(globalThis, { agentLoopMiniStarted: true });
   const terminal = new Terminal();
-  // process.exit can cut output short, so it is only the last resort, for a tool that never let go.
   const exit = (code = EXIT_CODES.usage): void => {
     process.exitCode = code;
+    // process.exit can cut output short, so it is only the last resort, for a tool that never let go.
     setTimeout(() => process.exit(), 1000).unref();
   };
   main(terminal).catch(terminal.logError).then(exit);

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { SSEParser } from "../agent-loop-mini.ts";
-import { frame, refuses, says, seeded, sse, stage } from "./helpers.ts";
+import { asks, frame, refuses, says, seeded, sse, stage } from "./helpers.ts";
 
 const piece = (fields, name, json) => frame({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
 const data = (payload) => `data: ${JSON.stringify(payload)}\n\n`;
@@ -143,4 +143,16 @@ test("reasoning and signatures go back only to the model that sent them", async 
   });
   await scene.run({ model: "other" });
   expect(scene.sent()).not.toMatch(/"reasoning|"S\d"/);
+});
+
+test("when a hook replaces or drops a message, the next request shows it; an edit in place is refused", async () => {
+  const scene = await stage(asks(["exec", { command: "echo long-$((1+1))" }]), asks(["exec", { command: "true" }]));
+  const beforeRequest = (run) => {
+    if (run.steps < 3) return;
+    const [result] = run.messages[2].toolResults;
+    expect(() => Object.assign(result, { output: "" })).toThrow();
+    run.messages[2] = { role: "tool", toolResults: [{ ...result, output: "short" }] };
+  };
+  expect((await scene.run({ hooks: { beforeRequest } })).final.status).toBe("done");
+  expect(scene.requests.slice(1).map((request) => request.messages[3].content)).toEqual(["long-2\n", "short"]);
 });

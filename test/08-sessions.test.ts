@@ -99,7 +99,7 @@ test("when the disk is full, the run stops before the tool does anything, and sa
   const command = ["sh", "-c", 'trap "" XFSZ; ulimit -f 16; exec "$@"', "sh", process.execPath];
   const { code, stderr } = await scene.cli(["-y", "-s", "s", "first"], { command });
   expect([code, scene.has("ran")]).toEqual([1, false]);
-  expect(stderr).toContain(`Cannot write to ${scene.sessionFile("s")}`);
+  expect(stderr).toMatch(/error: EFBIG.*AGENT_HOME/);
   await scene.run({ prompt: "second" });
   expect(history(scene).map((message) => message.content)).toEqual(["first", "second"]);
 });

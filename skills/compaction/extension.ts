@@ -7,7 +7,7 @@
 // The change is saved as a checkpoint, so the session file still holds every message. To try a strategy of your own,
 // copy this folder and change `compact`.
 
-import { type Agent, callModel, clip, type Message, type Run } from "../../agent-loop-mini.ts";
+import { type Agent, callModel, clip, historyJson, type Message, type Run } from "../../agent-loop-mini.ts";
 
 const BYTES_PER_TOKEN = 4;
 const COMPACT_AT = 0.75; // of the window; the rest is for the reply, and for the error in our estimate
@@ -18,32 +18,29 @@ const INSTRUCTIONS = `Summarise this conversation for the assistant that will co
 rules, decisions, file names, exact values, what is done and what remains. Write only the summary, and keep it short.`;
 
 export default function (agent: Agent): void {
-  // Each message is measured once, or a long run would spend its time measuring the same history again.
-  const sizes = new WeakMap<Message, number>();
-  const sizeOf = (message: Message): number => {
-    if (!sizes.has(message)) sizes.set(message, Buffer.byteLength(JSON.stringify(message)));
-    return sizes.get(message) ?? 0;
-  };
-
+  const fixedSizes = new WeakMap<Run, number>(); // the system prompt and the tools, measured once a run
   agent.hooks.push({
     async beforeRequest(run, overflowed) {
-      const history = run.messages.reduce((sum, message) => sum + sizeOf(message), 0);
-      const fixed = Buffer.byteLength(run.system + JSON.stringify([...run.agent.tools]));
+      const fixed = fixedSizes.get(run) ?? Buffer.byteLength(run.system + JSON.stringify([...run.agent.tools]));
+      fixedSizes.set(run, fixed);
       const room = run.agent.contextTokens * BYTES_PER_TOKEN * COMPACT_AT - fixed;
+      // A character is at most three bytes, so most steps need no count at all.
+      const json = historyJson(run);
+      const history = json.length * 3 <= room && !overflowed ? 0 : Buffer.byteLength(json);
       if (history <= room && !overflowed) return;
       // An overflow means that the configured window was wrong. All we know is that this history does not fit.
       const budget = overflowed ? Math.min(history, Math.max(room, 0)) : room;
       // If the instructions alone fill our share of the window, a summary at every step would not help.
-      if (budget > 0 || overflowed) await compact(run, tailStart(run.messages, budget * TAIL_SHARE, sizeOf), budget);
+      if (budget > 0 || overflowed) await compact(run, tailStart(run.messages, budget * TAIL_SHARE), budget);
     },
   });
 }
 
 /** Where the recent messages begin. Never at a result: it must stay with its call. */
-function tailStart(messages: Message[], budget: number, sizeOf: (message: Message) => number): number {
+function tailStart(messages: Message[], budget: number): number {
   let start = messages.length;
   for (let at = start - 1, size = 0; at >= 0; at--) {
-    size += sizeOf(messages[at]);
+    size += Buffer.byteLength(JSON.stringify(messages[at]));
     if (size > budget) break;
     if (messages[at].role !== "tool") start = at;
   }

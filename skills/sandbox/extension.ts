@@ -5,7 +5,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, sep } from "node:path";
+import { join, sep } from "node:path";
 import { type Agent, onPath } from "../../agent-loop-mini.ts";
 import { useContainer } from "./container.ts";
 
@@ -47,7 +47,7 @@ export default function (agent: Agent): void {
   if (exposed)
     throw new Error(`The workspace holds ${exposed}, which must stay hidden. Use -w with a project's folder.`);
   // Skills may bring scripts, so their folders can be read.
-  const folders = agent.skills.flatMap((skill) => (skill.off ? [] : [dirname(skill.location)]));
+  const folders = agent.skills.flatMap((skill) => (skill.off ? [] : [skill.folder]));
   const skillFolders = folders.filter((folder) => !isWithin(folder, agent.workspace));
 
   const image = process.env.AGENT_SANDBOX_IMAGE?.trim();

@@ -81,6 +81,11 @@ export function setUpClients(scratch, url, { withPeers }) {
       if (history) put(join(work, "s.jsonl"), piSession(history, work));
       args = [pi, "--provider", "bench", "--model", "bench", "--session", join(work, "s.jsonl"), "-p", "go"];
     }
-    return { args, cwd: work, env, tool: client === "pi" ? "read" : "read_file" };
+    return {
+      args: ["--preload", join(peers, "peak.mjs"), ...args],
+      cwd: work,
+      env,
+      tool: client === "pi" ? "read" : "read_file",
+    };
   };
 }

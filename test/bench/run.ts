@@ -50,7 +50,7 @@ async function runOnce(prepare, client, workload) {
   if (code !== 0 || !workload.check(readFileSync(stdout, "utf8"), Buffer.from(state.last).toString(), state.made)) {
     throw new Error(`${client} did not do the work: ${readFileSync(stderr, "utf8").slice(-1000)}`);
   }
-  return { ms, mb: child.resourceUsage().maxRSS / 2 ** 20, bytes: state.last.byteLength };
+  return { ms, mb: Number(readFileSync(join(cwd, "peak-kb"), "utf8")) / 1024, bytes: state.last.byteLength };
 }
 
 /** The medians for each [client, workload]. The first round only warms the caches. */

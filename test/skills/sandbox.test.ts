@@ -30,11 +30,11 @@ for (const [name, backEnd] of BACK_ENDS) {
       const [inside, home, system, , token, network, skill] = await run(scene, [
         "echo kept > file",
         `cat ${secret}`,
-        "test -w /bin/sh",
+        "touch /bin/sh",
         `touch ${scene.root}/escaped`,
         'echo "<$MY_TOKEN>"',
         "readlink /proc/self/ns/net; grep -c '^ *\\(eth\\|en\\|wl\\)' /proc/net/dev",
-        `test ! -w ${script} && sh ${script} Oslo 3 snow`,
+        `! touch ${script} && sh ${script} Oslo 3 snow`,
       ]);
       expect([inside.ok, home.ok, system.ok, token.output, skill.ok]).toEqual([true, false, false, "<>\n", true]);
       expect([scene.read("file"), scene.has("../escaped")]).toEqual(["kept\n", false]);
