@@ -304,8 +304,8 @@ or guess its result. If a call fails, read the error and try another way. Then t
 
 async function buildSystemPrompt(run: Run): Promise<string> {
   const { workspace, memory, auth } = run.agent;
-  const facts = `OS: ${process.platform}. Date: ${localDate()}. Workspace: ${workspace}. Use relative paths.`;
-  const parts = [IDENTITY, facts, quoteFile(run, "AGENTS.md", workspace), memory.recall(run), skillCatalog(run)];
+  const facts = `OS: ${process.platform}. Date: ${localDate()}. The user's files are in the workspace, ${workspace}`;
+  const parts = [IDENTITY, skillCatalog(run), facts, quoteFile(run, "AGENTS.md", workspace), memory.recall(run)];
   await askHooks(run, async (hooks) => void parts.push((await hooks.systemPrompt?.(run)) ?? ""));
   // The system prompt is the model's standing instructions, sent first in every request. It has no clock time and
   // stays fixed for the run: servers charge less for a request that begins exactly like the one before.
@@ -1599,9 +1599,9 @@ async function converse(agent: Agent, session: string, terminal: Terminal): Prom
     else if (prompt) await runEmbeddedAgent(agent, prompt, { session, signal }).catch(terminal.logError);
   }
   const quote = (word: string): string => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  const uses = agent.use.filter((name) => !DEFAULTS.use.includes(name)).flatMap((name) => ["--use", name]);
-  const command = [basename(process.execPath), ...process.execArgv, THIS_FILE, "-w", agent.workspace, ...uses];
-  if (stat(agent.sessions.path(session))) terminal.log(`To resume: ${command.map(quote).join(" ")} -s ${session}`);
+  const start = [process.versions.bun ? "bun" : "node", ...process.execArgv, THIS_FILE, "-w", agent.workspace];
+  const uses = agent.use.flatMap((name) => (DEFAULTS.use.includes(name) ? [] : ["--use", name]));
+  terminal.log(`To resume: ${[...start, ...uses].map(quote).join(" ")} -s ${session}`);
   return terminal.leaving ? EXIT_CODES.aborted : EXIT_CODES.done;
 }
 

@@ -47,7 +47,8 @@ test("a version 1 tape plays", async () => {
   expect(final).toMatchObject({ status: "done", text: "Olá" });
 });
 
-test("the real model's tape still matches what the agent sends", async () => {
+// After a change to the system prompt or the default tools, record the tape again, or expect the warning here.
+test.if(Boolean(Bun.which("git")))("the real model's tape still matches what the agent sends (needs git)", async () => {
   const { final, of } = await play(await stage(), join(PROJECT, "skills/replay/assets/smollm2.jsonl"));
   expect([of("warning"), of("observation")[0].output, final.text]).toEqual([
     [],
