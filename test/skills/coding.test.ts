@@ -63,3 +63,15 @@ test(
   },
   SLOW,
 );
+
+test("a glob may be absolute, start at path, or hold brackets, and a long line shows its match", async () => {
+  const scene = await stage();
+  scene.write("app/[id]/page.ts", `${"x".repeat(500)}needle${"x".repeat(500)}`);
+  const globs = [
+    { pattern: "app/[id]/*" },
+    { pattern: `${scene.work}/app/\\[id\\]/*` },
+    { pattern: "*/page.ts", path: "app" },
+  ];
+  expect(await outputs(scene, ...globs.map((args) => ["glob", args]))).toEqual(globs.map(() => "app/[id]/page.ts"));
+  expect((await outputs(scene, ["grep", { pattern: "needle" }]))[0]).toMatch(/:1: …x+needlex+…$/);
+});
