@@ -28,7 +28,7 @@ test("without a command, a judge with no tools decides, and only a clear PASS pa
     says("a"),
     says("FAIL: it would not pass"),
     says("b"),
-    says("Hmm."),
+    says("PASS or FAIL? FAIL."),
     says("c"),
     says("**PASS** fine"),
   );
