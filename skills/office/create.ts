@@ -37,16 +37,20 @@ export function createDocx(title: string, content: string): Buffer {
   const body = title ? [paragraph(title, "Title")] : [];
   // Each numbered list needs a counter of its own, or it would carry on from the one before. Counter 1 is bullets.
   const counters: string[] = [];
-  let expected = Number.NaN;
+  const openLists: ({ id: number; first: number; next: number } | undefined)[] = []; // by level
   for (const line of content.split(/\r?\n/).filter((line) => line.trim())) {
     const [, indent, marker = "", text] = /^(\s*)(?:(#{1,6}|[-*•]|\d{1,4}[.)]) +)?(.*)/s.exec(line) ?? [];
     const [level, number] = [indent.length >= 2 ? 1 : 0, Number.parseInt(marker, 10)];
-    if (number >= 0 && (level === 0 ? number !== expected : !counters.length)) {
+    openLists.length = number >= 0 ? level + 1 : level; // a line ends the lists that are deeper, or of another kind
+    // As in Markdown, "1. 1. 1." is one list. Any other jump starts a new one, at the number given.
+    if (number >= 0 && number !== openLists[level]?.next && number !== openLists[level]?.first) {
+      openLists[level] = { id: counters.length + 2, first: number, next: number };
       const restart = `<w:lvlOverride w:ilvl="${level}"><w:startOverride w:val="${number}"/></w:lvlOverride>`;
       counters.push(`<w:num w:numId="${counters.length + 2}"><w:abstractNumId w:val="1"/>${restart}</w:num>`);
     }
-    if (level === 0) expected = number + 1;
-    const list = `<w:numPr><w:ilvl w:val="${level}"/><w:numId w:val="${number >= 0 ? counters.length + 1 : 1}"/></w:numPr>`;
+    const numbered = openLists[level];
+    if (numbered) numbered.next++;
+    const list = `<w:numPr><w:ilvl w:val="${level}"/><w:numId w:val="${numbered?.id ?? 1}"/></w:numPr>`;
     if (marker.startsWith("#")) body.push(paragraph(text, `Heading${Math.min(marker.length, 3)}`));
     else
       body.push(marker ? paragraph(text, number >= 0 ? "ListNumber" : "ListBullet", list) : paragraph(line, "Normal"));
@@ -70,7 +74,13 @@ function cellXml(value: Cell, place: string): string {
   return `<c r="${place}" t="inlineStr"${style}><is><t xml:space="preserve">${text}</t></is></c>`;
 }
 
-export function createXlsx(data: Cell[][]): Buffer {
+export function createXlsx(data: Cell[][], title = ""): Buffer {
+  // A sheet's name has at most 31 characters, and none of a few that formulas use.
+  const name =
+    title
+      .replace(/[\\/?*[\]:']/g, " ")
+      .slice(0, 31)
+      .trim() || "Sheet1";
   const widths = [10];
   const rows = data.map((row, y) => {
     if (row.length > MAX_COLUMNS) throw new Error(`Row ${y + 1} is over Excel's limit of ${MAX_COLUMNS} columns.`);
@@ -78,7 +88,7 @@ export function createXlsx(data: Cell[][]): Buffer {
     return `<row r="${y + 1}">${row.map((value, x) => cellXml(value, `${columnName(x)}${y + 1}`)).join("")}</row>`;
   });
   const columns = widths.map((width, x) => `<col min="${x + 1}" max="${x + 1}" width="${width}" customWidth="1"/>`);
-  return assemble("xlsx", { rows: rows.join(""), columns: columns.join("") });
+  return assemble("xlsx", { rows: rows.join(""), columns: columns.join(""), name: escapeXml(name) });
 }
 
 export function createPptx(slides: Slide[]): Buffer {

@@ -27,7 +27,8 @@ function build(path: string, { title = "", content = "", data = [], slides = [] 
   }
   if (format !== ".xlsx" && format !== ".pptx") throw new Error("The path must end in .docx, .xlsx or .pptx.");
   expect(format === ".xlsx" ? "data" : "slides");
-  return format === ".xlsx" ? createXlsx(data) : createPptx(slides);
+  if (format === ".xlsx") return createXlsx(data, title);
+  return createPptx(title && title !== slides[0].title ? [{ title }, ...slides] : slides);
 }
 
 function read(path: string, offset: number): string {

@@ -12,7 +12,7 @@ const VAL = "(?:\\w+:)?val";
 const LINK_ID = "\\w+:id";
 // Tab stops, a second copy of a text box, text that was moved away, and pronunciation hints.
 const NOT_CONTENT = ["pPr", "Fallback", "moveFrom", "rPh"];
-const DATE_FORMATS = [14, 15, 16, 17, 18, 19, 20, 21, 22, 45, 47]; // Excel's built-in ones
+const DATE_FORMATS = /^(1[4-9]|2[0-27-9]|3[0-6]|4[57]|5[0-8])$/; // the ids of Excel's built-in ones
 const DAY_MS = 86_400_000;
 
 function openPart(read: (path: string) => string | undefined, path: string): Part {
@@ -45,7 +45,7 @@ function textOf(element: Element): string {
       .join(" | ")}\n`;
   const inner = children.map(textOf).join("");
   if (name === "p") return inner && `${markerOf(element)}${inner}\n`;
-  return name === "tab" ? "\t" : name === "br" ? "\n" : name === "noBreakHyphen" ? "-" : inner;
+  return name === "tab" ? "\t" : name === "br" || name === "cr" ? "\n" : name === "noBreakHyphen" ? "-" : inner;
 }
 
 function markerOf(paragraph: Element): string {
@@ -85,8 +85,8 @@ function dateStyles(styles?: Element): boolean[] {
   );
   return find(find(styles, "cellXfs")[0], "xf").map((style) => {
     const id = attributeOf(style, "numFmtId");
-    const code = codes.get(id)?.replace(/"[^"]*"|\[h+\].*|\[[^\]]*\]|\\./gi, "");
-    return code === undefined ? DATE_FORMATS.includes(Number(id)) : /[ymdh]/i.test(code);
+    const code = codes.get(id)?.replace(/"[^"]*"|\[h+\].*|\[[^\]]*\]|[\\_*]./gi, "");
+    return code === undefined ? DATE_FORMATS.test(id ?? "") : /[ymdh]/i.test(code);
   });
 }
 
@@ -96,8 +96,9 @@ function readXlsx(book: Part): string {
   const from1904 = /^(1|true)$/.test(attributeOf(find(book.root, "workbookPr")[0], "date1904") ?? "");
   const dayZero = from1904 ? Date.UTC(1904, 0, 1) : Date.UTC(1899, 11, 30);
   const asDate = (days: number): string => {
-    const moment = new Date(dayZero + Math.round((days * DAY_MS) / 1000) * 1000).toJSON() ?? `${days}`;
-    return days < 1 ? moment.slice(11, 19) : moment.replace(/(T00:00:00)?\.000Z/, "");
+    const leap = !from1904 && days >= 1 && days < 60 ? 1 : 0; // Excel counts a 29 February 1900
+    const moment = new Date(dayZero + Math.round(((days + leap) * DAY_MS) / 1000) * 1000).toJSON() ?? `${days}`;
+    return days >= 0 && days < 1 ? moment.slice(11, 19) : moment.replace(/(T00:00:00)?\.000Z/, "");
   };
   const quoted = (text = ""): string =>
     JSON.stringify(text.replace(/_x([\da-f]{4})_/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))));

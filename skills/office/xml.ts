@@ -1,7 +1,5 @@
 // Just enough XML for Office files. Prefixes are dropped from names, since each program chooses its own.
 
-import { decodeEntities } from "../research/html.ts";
-
 export type Element = { name: string; tag: string; text: string; children: Element[] };
 
 /** Text stays text. Characters that XML cannot hold at all become U+FFFD, rather than breaking the file. */
@@ -9,6 +7,12 @@ export function escapeXml(text: string): string {
   const legal = text.toWellFormed().replace(/[^\t\n\r -\ufffd]/g, "\ufffd");
   return legal.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
+
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+const decodeEntities = (text: string): string =>
+  text.replace(/&(?:#(\d+|x[\da-fA-F]+)|(amp|lt|gt|quot|apos));/g, (_, digits, name) =>
+    name ? ENTITIES[name] : String.fromCodePoint(Number(`0${digits}`)),
+  );
 
 export function parseXml(xml: string): Element {
   const open: Element[] = [{ name: "", tag: "", text: "", children: [] }];

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { createDocx } from "../../skills/office/create.ts";
 import { inspect } from "../../skills/office/inspect.ts";
-import { zip } from "../../skills/office/zip.ts";
+import { unzip, zip } from "../../skills/office/zip.ts";
 import { stage } from "../helpers.ts";
 
 const use = ["office"];
@@ -88,4 +88,18 @@ test("a file that is damaged, not Office, or unpacks to too much is refused with
   expect(results.map((result) => result.output).join("\n")).toMatch(
     /not a whole zip.*\n.*damaged.*\n.*not a DOCX.*\n.*50 MB/,
   );
+});
+
+test("each numbered list counts for itself, and a title is never dropped", async () => {
+  const xml = unzip(createDocx("", "- A\n  1. x\n  2. y\n- B\n  1. z\n1. one\n1. two"))("word/document.xml");
+  expect(Array.from(xml.matchAll(/numId w:val="(\d)"/g), (match) => match[1]).join("")).toBe("1221344");
+  const calls = [
+    create("a.pptx", { title: "Deck", slides: [{ title: "One" }] }),
+    create("a.xlsx", { title: "Q1: a/b", data: [[1]] }),
+  ];
+  const results = await (await stage()).results([...calls, look("a.pptx"), look("a.xlsx")], { use });
+  expect(results.slice(2).map((result) => result.output)).toEqual([
+    "## Slide 1\nDeck\n## Slide 2\nOne",
+    "## Sheet Q1  a b\nA1: 1",
+  ]);
 });
