@@ -95,7 +95,7 @@ export async function download(address: string, request: Request): Promise<Downl
         return { url, status, type: headers["content-type"] ?? "", bytes };
       }
       response.destroy();
-      url = new URL(headers.location, url);
+      url = new URL(Buffer.from(headers.location, "latin1").toString(), url); // headers arrive a byte to a character
     }
     throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
   } catch (error) {

@@ -54,6 +54,7 @@ async function fetchPage(address: string, offset: number, signal: AbortSignal): 
   }
   const source = decodePage(bytes, type);
   const { title, text } = !type || /html/i.test(type) ? readable(source, url) : { title: "", text: source };
+  if (offset > 0 && offset >= text.length) throw new Error(`The page has only ${text.length} characters.`);
   const end = offset + PAGE_CHARACTERS;
   const more = end < text.length ? `[${text.length - end} more characters: use offset ${end}]` : "";
   const body = text.slice(offset, end) || "(No text here. The page may need JavaScript.)";

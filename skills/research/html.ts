@@ -17,6 +17,8 @@ const ENTITIES = new Map([
 export function decodeEntities(text: string): string {
   return text.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|(\w{2,8}));/gi, (whole, digits, name) => {
     const code = Number(`0${digits}`);
+    // Old pages use 128 to 159 for Windows' quotes and dashes, and browsers go along with it.
+    if (code >= 128 && code < 160) return decodePage(Buffer.of(code), "charset=windows-1252");
     return name ? (ENTITIES.get(name) ?? whole) : code > 0 && code <= 0x10ffff ? String.fromCodePoint(code) : whole;
   });
 }
@@ -28,13 +30,13 @@ export function decodePage(bytes: Buffer, contentType: string): string {
   const inPage = /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)/i.exec(
     bytes.toString("latin1", 0, 2048),
   );
-  const charset = mark ?? declared ?? inPage?.[1] ?? "utf-8";
-  try {
-    // Streaming, because some releases of Node otherwise take windows-1252 for Latin-1.
-    return new TextDecoder(charset as "utf-8").decode(bytes, { stream: true });
-  } catch {
-    throw new Error(`The page is in the character set "${charset}", which cannot be read here.`);
+  for (const charset of [mark, declared, inPage?.[1]].filter(Boolean)) {
+    try {
+      // Streaming, because some releases of Node otherwise take windows-1252 for Latin-1.
+      return new TextDecoder(charset as "utf-8").decode(bytes, { stream: true });
+    } catch {} // a name that means nothing is passed over
   }
+  return bytes.toString();
 }
 
 export function attribute(tag: string, name: string): string {
@@ -44,7 +46,8 @@ export function attribute(tag: string, name: string): string {
 
 /** One pass from left to right, so that no page, however broken, takes long. Links become [text](address). */
 export function readable(html: string, base?: URL): { title: string; text: string } {
-  const token = /<!--|<(\/?)([a-z!?][^\s/<>]{0,40})(?:"[^"<]*"|'[^'<]*'|[^<>"'])*>|<[a-z][^<>]*>|[^<]+|</gi;
+  const token =
+    /<!--|<(\/?)([a-z!?][^\s/<>]{0,40})[^<>"']*(?:(?:"[^"]*"|'[^']*')[^<>"']*){0,60}>|<[a-z][^<>]*>|[^<]+|</gi;
   const skipPast = (end: RegExp): string => {
     const start = token.lastIndex;
     end.lastIndex = start;
@@ -52,6 +55,7 @@ export function readable(html: string, base?: URL): { title: string; text: strin
     token.lastIndex = found ? end.lastIndex : html.length;
     return html.slice(start, found?.index);
   };
+  const lastNavEnd = html.toLowerCase().lastIndexOf("</nav"); // a menu that never closes must not hide the page
   const parts: string[] = [];
   let [title, link, inPre] = ["", "", false];
   for (let match = token.exec(html); match; match = token.exec(html)) {
@@ -60,6 +64,7 @@ export function readable(html: string, base?: URL): { title: string; text: strin
     if (whole === "<!--") skipPast(/-->/g);
     else if (!name)
       parts.push(/^<./.test(whole) ? "" : decodeEntities(inPre ? keep(whole) : whole.replace(/\s+/g, " ")));
+    else if (name === "nav" && match.index > lastNavEnd) parts.push("\n");
     else if (HIDDEN.test(name) && !closing && !whole.endsWith("/>")) {
       const inside = skipPast(new RegExp(`</${name}\\s*>`, "gi"));
       if (name === "title") title ||= decodeEntities(inside).replace(/\s+/g, " ").trim();

@@ -57,7 +57,7 @@ test("a long page comes in parts, and broken markup does not hang the reader", a
   const url = await serves(`${"x".repeat(20_000)}END`, "text/plain");
   expect((await fetchAllowed(url)).output).toEndWith("use offset 14000]");
   expect((await fetchAllowed(url, { offset: 14_000 })).output).toEndWith("END");
-  for (const unit of ["<a ", '<a b="', "<!--", "<script>", "&#"])
+  for (const unit of ["<a ", '<a b="', '<a b="x" ', "<!--", "<nav>", "<script>", "&#"])
     expect(readable(`ok${unit.repeat(200_000)}`).text).toStartWith("ok");
 });
 
@@ -111,4 +111,14 @@ test.each([
   setEnv({ AGENT_SEARXNG_URL: await serves(JSON.stringify(body), "application/json", status) });
   const results = await (await stage()).results([["web_search", { query: "tea" }]], { use });
   expect(results).toMatchObject([{ ok, output: expect.stringContaining(output) }]);
+});
+
+test("the web's usual mistakes are forgiven as a browser forgives them", async () => {
+  const page = '<nav><b onclick="n<3">5&#150;6</b><script data-x="a<b">hidden</script>';
+  const url = await listen((request, response) => {
+    if (request.url === "/caf%C3%A9")
+      return response.writeHead(200, { "content-type": "text/html; charset=utf8mb4" }).end(page);
+    response.writeHead(302, { location: Buffer.from("/café").toString("latin1") }).end();
+  });
+  expect((await fetchAllowed(url)).output).toEndWith("/caf%C3%A9\n5–6");
 });
