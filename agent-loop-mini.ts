@@ -792,16 +792,16 @@ export function validate(value: unknown, schema: Schema, where: string): void {
   const types = [schema.type ?? actual].flat();
   const fits = types.includes(actual) || (types.includes("integer") && Number.isInteger(value));
   if (!fits) fail(`${where} must be of type ${types.join(" or ")}.`);
-  const { enum: choices, minimum, maximum, items, properties = {} } = schema;
+  const { enum: choices, minimum, maximum, items, prefixItems, properties = {} } = schema;
   if (Array.isArray(choices) && !choices.includes(value)) fail(`${where} must be one of: ${choices.join(", ")}.`);
   if (typeof value === "number" && value < Number(minimum)) fail(`${where} must be at least ${minimum}.`);
   if (typeof value === "number" && value > Number(maximum)) fail(`${where} must be at most ${maximum}.`);
-  if (Array.isArray(value) && items) for (const item of value) validate(item, items as Schema, `${where}[]`);
+  if (Array.isArray(value) && !prefixItems) for (const item of value) validate(item, Object(items), `${where}[]`);
   if (!isObject(value)) return;
   for (const name of schema.required ?? []) if (!Object.hasOwn(value, name)) fail(`${where}.${name} is required.`);
   for (const [name, field] of Object.entries(value)) {
     if (Object.hasOwn(properties, name)) validate(field, properties[name], `${where}.${name}`);
-    else if (schema.additionalProperties === false) fail(`${where}.${name} is not a known field.`);
+    else if (schema.additionalProperties === false && !schema.patternProperties) fail(`${where}.${name} is unknown.`);
   }
 }
 
@@ -941,8 +941,8 @@ export function readText(path: string, { lossy = false } = {}): string {
 }
 
 /** Writes beside the file and then renames, so that a crash or a full disk leaves the old content, not half the new. */
-export function writeWhole(path: string, content: string | Uint8Array, mode?: number): void {
-  const old = stat(path);
+export function writeWhole(target: string, content: string | Uint8Array, mode?: number): void {
+  const [path, old] = [followLinks(resolve(target)), stat(target)];
   if (old && !old.isFile()) fail(`${path} is not a regular file.`);
   if (old) fs.accessSync(path, fs.constants.W_OK);
   fs.mkdirSync(dirname(path), { recursive: true });

@@ -11,7 +11,7 @@ test.each([
   ["c", { enum: ["a", "b"] }, "one of: a, b"],
   [0, { minimum: 1 }, "at least 1"],
   [2, { maximum: 1 }, "at most 1"],
-  [{ b: 1 }, { additionalProperties: false }, "x.b is not a known field"],
+  [{ b: 1 }, { additionalProperties: false }, "x.b is unknown"],
 ])("%j does not fit %j", (value, schema, message) => {
   expect(() => validate(value, schema, "x")).toThrow(message);
 });

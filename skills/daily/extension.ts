@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { type Agent, describe, localDate, readText, validate, writeWhole } from "../../agent-loop-mini.ts";
 
 const VERSION = 1;
+const PAGE_CHARACTERS = 15_000;
 const TEXT = { type: "string" };
 const FIELDS = { id: { type: "integer" }, title: TEXT, due: TEXT, notes: TEXT, done: { type: "boolean" } };
 const FILE_SCHEMA = {
@@ -22,7 +23,7 @@ const FILE_SCHEMA = {
 
 type Task = { id: number; title: string; due?: string; notes?: string; done?: boolean };
 type List = { version: number; nextId: number; tasks: Task[] };
-type TaskArgs = Partial<Task> & { action: string };
+type TaskArgs = Partial<Task> & { action: string; offset?: number };
 
 /** Treating a damaged file as an empty one would overwrite it on the next change, and lose every task. */
 function load(path: string): List {
@@ -49,12 +50,20 @@ function show({ id, title, due, notes, done }: Task): string {
 }
 
 /** Sorting by date puts what is overdue first. Finished tasks are listed only when asked for. */
-function showAll(tasks: Task[], done: boolean): string {
+function showAll(tasks: Task[], { done = false, offset = 0 }: TaskArgs): string {
   const wanted = tasks.filter((task) => Boolean(task.done) === done);
   const order = (task: Task): number => Date.parse(task.due ?? "") || Number.MAX_SAFE_INTEGER;
   const lines = wanted.sort((a, b) => order(a) - order(b)).map(show);
-  const hidden = done ? 0 : tasks.length - wanted.length;
-  return (lines.join("\n") || "No tasks.") + (hidden ? `\n(${hidden} done: list with done: true)` : "");
+  let size = 0;
+  const page = lines.slice(offset).filter((line, at) => {
+    size += line.length + 1;
+    return at === 0 || size < PAGE_CHARACTERS;
+  });
+  const next = offset + page.length;
+  if (next < lines.length) page.push(`(${lines.length - next} more: list with offset: ${next})`);
+  if (page.length === 0) page.push("No tasks.");
+  if (!done && tasks.length > wanted.length) page.push(`(${tasks.length - wanted.length} done: list with done: true)`);
+  return page.join("\n");
 }
 
 function change(list: List, { action, id, title, due, notes, done }: TaskArgs): string {
@@ -66,8 +75,8 @@ function change(list: List, { action, id, title, due, notes, done }: TaskArgs): 
   const task = list.tasks.find((task) => task.id === id);
   if (!task) throw new Error(id === undefined ? `${action} needs an id.` : `There is no task #${id}.`);
   if (action === "delete") list.tasks = list.tasks.filter((other) => other !== task);
-  else if (action === "complete") task.done = true;
   else {
+    if (action === "complete") done = true;
     if ([title, due, notes, done].every((field) => field === undefined)) throw new Error("Give a title, due or notes.");
     if (due) checkDate(due);
     task.title = (title ?? task.title).replace(/\s+/g, " ").trim();
@@ -84,12 +93,16 @@ export default function (agent: Agent): void {
     description: "The user's to-do list: add (title), list, or update, complete or delete (id). due is YYYY-MM-DD.",
     parameters: {
       type: "object",
-      properties: { action: { type: "string", enum: ["add", "list", "update", "complete", "delete"] }, ...FIELDS },
+      properties: {
+        action: { type: "string", enum: ["add", "list", "update", "complete", "delete"] },
+        ...FIELDS,
+        offset: { type: "integer", minimum: 0 },
+      },
       required: ["action"],
     },
     async execute(args: TaskArgs, run) {
       const path = join(run.agent.home, "tasks.json");
-      if (args.action === "list") return showAll(load(path).tasks, args.done ?? false);
+      if (args.action === "list") return showAll(load(path).tasks, args);
       // Read, change and write under the sessions' lock, with a name that no session can have.
       const unlock = await run.agent.sessions.lock(".tasks", run.signal);
       try {

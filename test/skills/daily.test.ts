@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { asks, PROJECT, SAVED_FORMS, SLOW, says, stage } from "../helpers.ts";
 
@@ -71,3 +72,15 @@ test(
   },
   SLOW,
 );
+
+test("completing keeps the notes given with it, a linked file stays linked, and a long list comes in pages", async () => {
+  const scene = await stage();
+  const many = Array.from({ length: 80 }, (_, at) => ({ id: at + 1, title: "t", notes: "n".repeat(250) }));
+  const real = scene.write("synced.json", JSON.stringify({ version: 1, nextId: 81, tasks: many }));
+  mkdirSync(scene.home);
+  symlinkSync(real, join(scene.home, "tasks.json"));
+  const [, first] = await tasks(scene, { action: "complete", id: 1, notes: "paid" }, { action: "list" });
+  expect(JSON.parse(scene.read(real)).tasks[0]).toMatchObject({ done: true, notes: "paid" });
+  const [second] = await tasks(scene, { action: "list", offset: Number(/offset: (\d+)/.exec(first.output)[1]) });
+  expect(`${first.output}\n${second.output}`.match(/^#/gm)).toHaveLength(79);
+});
