@@ -105,7 +105,13 @@ export class Conversations {
     }
   }
 
-  exists = (session: string): boolean => existsSync(this.agent.sessions.path(session));
+  /** Only this workspace's conversations are ours to show or delete. */
+  exists(session: string): boolean {
+    if (this.busy.has(session)) return existsSync(this.agent.sessions.path(session));
+    for (const id of this.agent.sessions.list(this.agent.workspace)) if (id === session) return true;
+    return false;
+  }
+
   private tracePath = (session: string): string => join(this.agent.home, "traces", `${session}.jsonl`);
 
   read(session: string): object {

@@ -22,7 +22,12 @@ async function serve(): Promise<void> {
   if (!isDemo && !settings.model) throw new Error("LLM_MODEL is not set. Put the model's name in .env.");
   const named = flags.use?.flatMap((names) => names.split(",")) ?? [];
   const use = [...(isDemo ? ["demo"] : []), ...(settings.use ?? []), ...named];
-  const agent = await createAgent({ ...settings, use, workspace: flags.workspace });
+  const agent = await createAgent({
+    ...settings,
+    use,
+    workspace: flags.workspace,
+    log: isDemo ? undefined : (line) => console.error(line),
+  });
 
   const conversations = new Conversations(agent, { askFirst: !flags.yes && !isDemo });
   const token = crypto.randomUUID().replaceAll("-", "");

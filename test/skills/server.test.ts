@@ -49,7 +49,9 @@ test("stored version 1 conversations are listed, read and deleted", async () => 
   const fixture = (name) => scene.read(join(PROJECT, `test/fixtures/${name}-v1.jsonl`));
   scene.write(scene.sessionFile("s"), fixture("session").replace("/home/ada/project", scene.work));
   scene.write("../home/traces/s.jsonl", `${fixture("trace")}{"torn`);
+  scene.write(scene.sessionFile("elsewhere"), fixture("session"));
   const { json, api } = await serve(scene);
+  expect((await api("DELETE conversations/elsewhere")).status).toBe(404);
   expect(await json("GET conversations")).toEqual([{ session: "s", title: "Count the files", running: false }]);
   const { messages, events } = await json("GET conversations/s");
   expect([messages.length, events.map((event) => event.source.section.split(" ")[0])]).toEqual([
