@@ -2,7 +2,8 @@
 // things that ours have (a name, a description, a JSON Schema), so each becomes an ordinary entry in `agent.tools`,
 // and gets validation, approval and the time limit like any other.
 
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { type Agent, describe, readText, type Tool, validate } from "../../agent-loop-mini.ts";
 import { type Connection, connect, type ServerEntry } from "./client.ts";
 
@@ -85,7 +86,9 @@ async function startServer(agent: Agent, label: string, entry: Entry): Promise<[
   const timer = setTimeout(() => limit.abort(tooSlow), agent.toolSeconds * 1000);
   try {
     validate(entry, ENTRY_SCHEMA, label);
-    const server = connect({ cwd: agent.workspace, ...entry });
+    const cwd = resolve(agent.workspace, entry.cwd ?? ".");
+    if (!existsSync(cwd)) throw new Error(`There is no folder ${cwd}.`);
+    const server = connect({ ...entry, cwd });
     agent.hooks.push({ onClose: server.close });
     const tools = await listTools(server, limit.signal);
     // A server's own claim that a tool is read-only is not trusted. Only the user's file can say so.

@@ -15,6 +15,7 @@ for (const type of ["string", "integer", "number", "boolean"]) TYPES.set(type, t
 
 // Variables that change what a shell, a loader or a sandbox runs. The model must never get to set one.
 const RESERVED_NAMES = "PATH IFS ENV HOME SHELL SHELLOPTS CDPATH GLOBIGNORE PS4 PROMPT_COMMAND TMPDIR PAGER EDITOR";
+const SET_BY_THE_SHELL = "PWD OLDPWD PPID UID EUID RANDOM SECONDS LINENO OPTIND SHLVL GROUPS _";
 const RESERVED_PREFIXES =
   /^(BASH|LD_|DYLD_|LLM_|AGENT_|NODE_|BUN_|PYTHON|PERL|RUBY|GIT_|XDG_|DOCKER_|CONTAINERS?_|GCONV_)/;
 // The script's text is passed along, not its path: a sandbox hides the home folder, and an editor may have added CRs.
@@ -27,8 +28,8 @@ function parseParameter(line: string): [string, Parameter] {
   const shape = /^@param\s+([A-Za-z_]\w*)\s*:\s*(\w+)\s*:(.*?)(?:\(default:(.*)\))?$/;
   const [, name, typeName, description, fallback] = shape.exec(line) ?? [];
   if (!name) throw new Error("expected # @param NAME:TYPE:DESCRIPTION, with (default: VALUE) if it is optional.");
-  if (RESERVED_NAMES.split(" ").includes(name) || RESERVED_PREFIXES.test(name)) {
-    throw new Error(`${name} changes how programs run. Choose another name.`);
+  if (`${RESERVED_NAMES} ${SET_BY_THE_SHELL}`.split(" ").includes(name) || RESERVED_PREFIXES.test(name)) {
+    throw new Error(`${name} has a meaning to shells or programs. Choose another name.`);
   }
   const type = TYPES.get(typeName.toLowerCase());
   if (!type) throw new Error(`"${typeName}" is not a type. Use one of: ${[...TYPES.keys()].join(", ")}.`);

@@ -24,7 +24,8 @@ const toName = (title: string): string =>
     .toLowerCase()
     .replace(/\.md$/, "")
     .replace(/[\s_]+/g, "-");
-const linksIn = (text: string): string[] => [...text.matchAll(/\[\[([^[\]|]+)[^[\]]*\]\]/g)].map((it) => toName(it[1]));
+const linksIn = (text: string): string[] =>
+  [...text.matchAll(/\[\[([^[\]|]+)[^[\]]*\]\]/g)].map((it) => toName(it[1].replace(/#(?=\p{L}).*/u, "")));
 
 function checkName(title = ""): string {
   const name = toName(title);
