@@ -32,6 +32,7 @@ function replay(agent: Agent, path: string): void {
   const spare = Array.from({ length: header.keys - agent.keys.length }, () => "taped");
   agent.auth = new AuthFailover([...agent.keys, ...spare]);
   [agent.model, agent.baseUrl, agent.defaultPrompt] = [header.model, header.baseUrl, header.prompt];
+  agent.contextTokens = header.contextTokens ?? agent.contextTokens; // it decides when compaction asks for a summary
   let difference: string | undefined;
   let reported = false;
   agent.fetch = async (_url, init) => {
@@ -57,6 +58,9 @@ function replay(agent: Agent, path: string): void {
     onEvent(event, run) {
       if (event.type === "user" && !run.parent)
         agent.log(`Replaying ${header.model}. Tools run again, for real.`, "bold");
+      if (event.type === "final" && !run.parent && unplayed.length) {
+        agent.log(`The run is over, and ${unplayed.length} of the tape's ${total} replies are unplayed.`, "yellow");
+      }
       if (!difference || reported || run.parent) return;
       reported = true;
       // The agent has asked something other than what was recorded, so the tape's replies may no longer make sense.

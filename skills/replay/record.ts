@@ -1,20 +1,25 @@
 // Recording: `agent.fetch` is wrapped, and each exchange is added to the tape when its reply ends.
 
-import { existsSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { type Agent, appendLine } from "../../agent-loop-mini.ts";
 import { portable, VERSION } from "./tape.ts";
 
 export function record(agent: Agent, path: string): void {
   if (existsSync(path))
     throw new Error(`${path} exists, and a tape is never overwritten. Choose another AGENT_RECORD.`);
+  accessSync(dirname(path), constants.W_OK);
   const send = agent.fetch;
   let failure: unknown;
   agent.hooks.push({
     onEvent(event) {
       if (event.type !== "user" || existsSync(path)) return;
-      const { model, keys } = agent;
+      const { model, keys, contextTokens } = agent;
       const baseUrl = new URL(agent.baseUrl).origin;
-      appendLine(path, JSON.stringify({ version: VERSION, model, baseUrl, keys: keys.length, prompt: event.text }));
+      appendLine(
+        path,
+        JSON.stringify({ version: VERSION, model, baseUrl, keys: keys.length, contextTokens, prompt: event.text }),
+      );
     },
     // A write that fails inside a stream has nobody to tell, so it is kept for the next moment that has.
     onClose: () => void (failure && agent.log(`The tape is incomplete: ${failure}`, "red")),

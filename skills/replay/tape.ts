@@ -1,6 +1,6 @@
 // A tape is JSONL: a header, then one line for each request and its reply.
 //
-//   {"version":1,"model":"…","baseUrl":"…","keys":1,"prompt":"…"}
+//   {"version":1,"model":"…","baseUrl":"…","keys":1,"contextTokens":8192,"prompt":"…"}
 //   {"request":{"messages":[…],…},"status":200,"headers":{},"encoding":"utf8","body":"data: {…"}
 
 import { homedir } from "node:os";
@@ -12,7 +12,7 @@ export const VERSION = 1;
 const MAX_TAPE_BYTES = 256 * 1024 * 1024;
 const PROJECT = resolve(fileURLToPath(import.meta.url), "../../..");
 
-type Header = { version: number; model: string; baseUrl: string; keys: number; prompt: string };
+type Header = { version: number; model: string; baseUrl: string; keys: number; contextTokens?: number; prompt: string };
 type Reply = { status: number; headers: Record<string, string>; encoding: "utf8" | "base64"; body: string };
 /** A status of 0 means that no reply came at all. */
 export type Exchange = Reply & { request: Args };

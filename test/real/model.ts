@@ -7,6 +7,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createAgent, onPath, readSettings, runEmbeddedAgent } from "../../agent-loop-mini.ts";
+import { listen, setEnv } from "../helpers.ts";
 
 const settings = readSettings();
 if (!settings.model) throw new Error("These tests need a model. See .env.example.");
@@ -28,6 +29,8 @@ function put(path, text) {
 const read = (path) => (existsSync(join(workspace, path)) ? readFileSync(join(workspace, path), "utf8") : "");
 
 async function ask(prompt, { session = undefined, ...options } = {}) {
+  // A model may call any tool, and these tests reach no service but the model's.
+  setEnv({ OPEN_METEO_URL: await listen((_, response) => response.writeHead(503).end()) });
   const use = [...settings.use, ...(onPath("bwrap") ? ["sandbox"] : [])];
   const agent = await createAgent({ ...settings, use, workspace, home, maxSteps: 6, approve: () => true, ...options });
   const events = [];
