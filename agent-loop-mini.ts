@@ -28,6 +28,7 @@
 //      │  └─ runTool                    §6  Tools         checks a call, asks the user, runs it
 //      └─ BlockChunker                  §10 Chunker       cuts the answer into chat-sized pieces
 //
+// A few tiny helpers are at the very end: fail throws, attempt turns an error into undefined, stat looks at a file.
 // To watch a run move through these lines, with no API key:  bun run agent-loop-mini.ts --demo --explain
 
 import * as fs from "node:fs";
@@ -88,11 +89,12 @@ export type Tool = {
 };
 
 // A hook is a function that the agent calls at a fixed moment. Returning a string has the effect noted here.
+// `overflowed` means that the last request was refused for being longer than the model can read.
 type Advice = string | undefined | Promise<string | undefined>;
 export type Hooks = {
   onEvent?(event: AgentEvent, run: Run): void;
   systemPrompt?(run: Run): Advice; // is added to the model's standing instructions
-  beforeRequest?(run: Run, overflowed: boolean): void | Promise<void>; // may reshape run.messages
+  beforeRequest?(run: Run, overflowed: boolean): void | Promise<void>; // may shorten run.messages ("compaction")
   beforeTool?(call: ToolCall, run: Run): Advice; // denies the call
   afterStep?(run: Run): Advice; // stops the run
   beforeFinish?(text: string, run: Run): Advice; // sends the model back to work
@@ -232,7 +234,7 @@ export async function createAgent(given: Partial<Options> = {}): Promise<Agent> 
     workspace: fs.realpathSync(options.workspace),
     tools: new Map(Object.entries(BUILT_IN_TOOLS).map(([name, tool]) => [name, { ...tool }])),
     hooks: [],
-    fetch: (url, init) => fetch(url, init),
+    fetch: (url, init) => fetch(url, { ...init, timeout: false }), // off with Bun's time limit: §4 keeps its own
     runCommand,
     skills: [],
     auth: new AuthFailover(options.keys),
@@ -276,7 +278,7 @@ export async function runEmbeddedAgent(agent: Agent, prompt: string, options: Ru
 function createRun(agent: Agent, prompt: string, options: RunOptions): Run {
   const { session = newSessionId(), signal = new AbortController().signal, parent } = options;
   agent.sessions.path(session); // throws for a bad id
-  // The core stands on its own seam. Approval is last, so the user is never asked about a call that a hook denies.
+  // Trace, chunker and approval are hooks too. Approval is last, so nobody is asked about a call that a hook denies.
   const hooks = [...agent.hooks, traceHooks(agent.home), agent.chunk ? chunkHooks(agent.chunk) : {}, APPROVAL];
   const watchers = new Set(hooks.filter((hooks) => hooks.onEvent));
   const emit = (body: EventBody): void => {
@@ -306,7 +308,7 @@ async function buildSystemPrompt(run: Run): Promise<string> {
   const { workspace, memory, auth } = run.agent;
   const facts = `OS: ${process.platform}. Date: ${localDate()}. The user's files are in the workspace, ${workspace}`;
   const parts = [IDENTITY, skillCatalog(run), facts, quoteFile(run, "AGENTS.md", workspace), memory.recall(run)];
-  await askHooks(run, async (hooks) => void parts.push((await hooks.systemPrompt?.(run)) ?? ""));
+  for (const hooks of run.hooks) parts.push((await unlessAborted(run.signal, hooks.systemPrompt?.(run))) ?? "");
   // The system prompt is the model's standing instructions, sent first in every request. It has no clock time and
   // stays fixed for the run: servers charge less for a request that begins exactly like the one before.
   const system = auth.mask(parts.filter(Boolean).join("\n\n"));
@@ -348,7 +350,7 @@ type Reply = { text: string; reasoning: string; calls: ToolCall[]; finish: strin
 export type StreamEvent = { type: "text" | "reasoning"; delta: string } | { type: "reply"; reply: Reply; echo?: Echo };
 
 // Why two formats? Ours holds what we need (times, whether a call worked) and must open years from now. The "wire"
-// format is the server's, and it refuses any field it does not know. This function is the only place they meet.
+// format is the server's, and it refuses any field it does not know. So we store ours, and translate on the way out.
 export function toWire(messages: Message[], model: string): Args[] {
   return messages.flatMap((message, at): Args[] => {
     if (message.role === "tool") return []; // results go out with the calls that they answer, below
@@ -420,13 +422,13 @@ export async function* streamFromAPI(run: Run, key?: string): AsyncGenerator<Str
       size += bytes.length;
       if (size > MAX_REPLY_BYTES) throw modelError("request", "The reply is over the limit of 32 MB.");
       const text = decoder.decode(bytes, { stream: true }); // holds back a character that this read cut in two
-      const { started, length } = builder;
+      const [started, lengthBefore] = [builder.started, builder.length];
       if (!started) opening += text;
       // The raw reply. A read can end anywhere, so the parser keeps the unfinished line and returns whole frames.
       // Their pieces ("deltas") are then glued into text and calls, and handed on once a read, not once a frame.
       const events = response.ok ? builder.add(parser.push(text)) : [];
       if (!started && builder.started) run.emit({ type: "detail", data: agent.auth.mask(opening).slice(0, 800) });
-      for (const timer of builder.length > length ? [silence, onlyPings] : [silence]) timer.refresh();
+      for (const timer of builder.length > lengthBefore ? [silence, onlyPings] : [silence]) timer.refresh();
       yield* events;
       if (builder.done) break;
     }
@@ -660,7 +662,7 @@ export class AuthFailover {
     key.failure = failure;
   }
 
-  /** Applied wherever outside text comes in: prompts, files, tool output, the server's words. */
+  /** Hides our keys. Prompts, tool output and the server's words pass through here before they are shown or saved. */
   mask(text: string): string {
     const secrets = this.pool.filter((key) => key.secret.length >= MIN_SECRET_LENGTH);
     return secrets.reduce((masked, key) => masked.replaceAll(key.secret, "[key hidden]"), text);
@@ -670,17 +672,17 @@ export class AuthFailover {
 /** One reply, however many attempts that takes. A failed attempt leaves nothing behind. */
 export async function callModel(run: Run, { quiet = false } = {}): Promise<{ reply: Reply; echo?: Echo }> {
   const { auth, model, retries } = run.agent;
-  const tried = new Set<Key>();
   let failure: ModelError | undefined;
-  let [waits, backoffMs] = [0, 0];
+  let [waits, backoffMs, tried] = [0, 0, new Set<Key>()];
   await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false));
   while (true) {
     const key = auth.pick();
     const waitMs = Math.max(key.readyAt - Date.now(), backoffMs);
     const cause = failure ?? (waitMs > 0 ? key.failure : undefined);
     if (cause) {
-      // A fresh key costs nothing. Waiting, or coming round to a key again, uses up one of the retries.
-      if (waitMs > MAX_WAIT_MS || ((waitMs > 0 || tried.has(key)) && waits++ >= retries)) giveUp(cause, waitMs);
+      // Moving to another key is free. Waiting, or coming back to a key, costs a retry and starts a new round of keys.
+      if (waitMs > 0 || tried.has(key)) [waits, tried] = [waits + 1, new Set()];
+      if (waits > retries || waitMs > MAX_WAIT_MS) giveUp(cause, waitMs);
       // The last attempt failed. If its key was to blame it is now benched, and we wait only if no other is ready.
       run.emit({ type: "retry", kind: cause.kind, message: cause.message, waitMs });
       await sleep(waitMs, run.signal);
@@ -690,9 +692,10 @@ export async function callModel(run: Run, { quiet = false } = {}): Promise<{ rep
     // One attempt to reach the model. A key is named by its place in the pool, so that no log holds the secret.
     run.emit({ type: "request", step: run.steps, model, key: key.index });
     try {
-      for await (const event of streamFromAPI(run, key.secret)) {
+      for await (const unmasked of streamFromAPI(run, key.secret)) {
+        const event: StreamEvent = JSON.parse(auth.mask(JSON.stringify(unmasked)));
         key.strikes = 0;
-        if (event.type === "reply") return { ...event, reply: { ...event.reply, text: auth.mask(event.reply.text) } };
+        if (event.type === "reply") return event;
         if (!quiet) run.emit(event);
       }
     } catch (error) {
@@ -721,8 +724,8 @@ async function mendRequest(run: Run, { kind, message }: ModelError): Promise<boo
   return true;
 }
 
-function giveUp({ kind, message }: ModelError, waitMs: number): never {
-  const when = waitMs > 0 && kind === "rate_limit" ? ` A key is ready in ${Math.ceil(waitMs / 1000)} s.` : "";
+function giveUp({ kind, message, retryAfterMs }: ModelError, waitMs: number): never {
+  const when = waitMs && (retryAfterMs || kind === "rate_limit") ? ` Come back in ${Math.ceil(waitMs / 1000)} s.` : "";
   throw modelError(kind, `${message.trim()} (${kind}) ${ADVICE[kind]}${when}`);
 }
 
@@ -816,8 +819,8 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     description: "Read a text file. Give only path, unless a result tells you an offset (a line, from 1).",
     parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
     execute({ path, offset = 1, limit = Infinity }: { path: string; offset?: number; limit?: number }, { agent }) {
-      const skillFolders = agent.skills.map((skill) => skill.folder);
-      const lines = readText(locate(path, [agent.workspace, ...skillFolders]), { lossy: true }).split(/(?<=\n)/);
+      const skillPaths = agent.skills.flatMap((skill) => (skill.offered ? [skill.folder, skill.location] : []));
+      const lines = readText(locate(path, [agent.workspace, ...skillPaths]), { lossy: true }).split(/(?<=\n)/);
       if (offset > lines.length) fail(`offset ${offset} is past the end: ${path} has ${lines.length} lines.`);
       // A page is whole lines, as many as fit under the cap with space for the note that says how to get the rest.
       let [page, last] = [lines[offset - 1], offset];
@@ -859,7 +862,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
     execute({ command, argv = [] }: { command?: string; argv?: string[] }, run) {
-      if (Boolean(command) === argv.length > 0) fail('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
+      if (command ? argv.length : !argv.length) fail('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
       return run.agent.runCommand(command ? ["sh", "-c", command] : argv, run);
     },
   },
@@ -901,8 +904,8 @@ async function runCommand(argv: string[], run: Run, extraEnv: Record<string, str
     child.on("close", (code, signal) => resolve(code ?? signal));
     child.on("exit", (code, signal) => setTimeout(resolve, DRAIN_MS, code ?? signal));
   });
-  for (const pipe of pipes) pipe.destroy();
-  // If something lives on in the background, the listener stays, so that cancelling the run still ends it.
+  // Such a child may print on: unref() leaves the pipes open, but lets us exit. Cancelling the run still ends it.
+  for (const pipe of pipes) (pipe as import("node:net").Socket).unref();
   if (!signalProcess(-Number(child.pid), 0)) run.signal.removeEventListener("abort", killGroup);
   if (run.signal.aborted) fail(`${output}\n[killed: ${describe(run.signal.reason)}]`.trimStart());
   return status === 0 ? output : fail(`${output}\n[exit status: ${status}]`.trimStart());
@@ -982,7 +985,7 @@ const MAX_CATALOG = 24_000;
 /** `off` is null, or the reason. A skill may be offered to the model, in its prompt, and to the user, as /name. */
 type Skill = Record<"name" | "description" | "folder" | "location", string> & { off: string | null; offered?: Args };
 
-/** A skill may bring code, in extension.ts. A name never finds a workspace's: opening a repository must not run it. */
+/** A skill may bring code, in extension.ts. We never look in the workspace: opening a repository must not run code. */
 function findExtension(name: string): string | undefined {
   return SKILL_ROOTS.map((root) => join(root, name)).find((folder) => fs.existsSync(join(folder, "extension.ts")));
 }
@@ -993,7 +996,7 @@ async function loadSkills(agent: Agent): Promise<void> {
     const exists = folder && (stat(join(folder, "extension.ts")) || stat(join(folder, "SKILL.md")));
     return exists ? folder : fail(`There is no extension ${name}. --skills lists them.`);
   });
-  // The nearest skill wins: one given by path, then the workspace's, then the user's, then those beside this file.
+  // The nearest unbroken skill wins: one given by path, then the workspace's, the user's, and those beside this file.
   const roots = [join(agent.workspace, ".agents", "skills"), ...SKILL_ROOTS];
   const found = roots.flatMap(listFolder);
   for (const folder of new Set([...used.filter((folder) => !found.includes(folder)), ...found])) {
@@ -1002,7 +1005,7 @@ async function loadSkills(agent: Agent): Promise<void> {
     if (used.includes(folder) && skill.off) fail(`The extension ${skill.name} cannot start: ${skill.off}`);
     const hint = `an extension: --use ${dirname(folder) === roots[0] ? folder : basename(folder)} turns it on`;
     if (!used.includes(folder) && fs.existsSync(join(folder, "extension.ts"))) skill.off ??= hint;
-    if (!agent.skills.some(({ name }) => name === skill.name)) agent.skills.push(skill);
+    if (!agent.skills.some(({ name, offered }) => offered && name === skill.name)) agent.skills.push(skill);
   }
   for (const file of new Set(used.map((folder) => join(folder, "extension.ts")).filter(stat))) {
     try {
@@ -1068,7 +1071,7 @@ function skillCatalog(run: Run): string {
 function expandSkillCommand(prompt: string, skills: Skill[]): string {
   const [command, name] = /^\/([\p{L}\d][^\s/]*)(?:\s+|$)/u.exec(prompt) ?? [];
   if (!command) return prompt;
-  const skill = skills.find((skill) => skill.name === name) ?? fail(`There is no skill /${name}. --skills lists them.`);
+  const skill = skills.findLast((it) => it.name === name) ?? fail(`There is no skill /${name}. --skills lists them.`);
   if (skill.off || !skill.offered?.user) fail(`/${name} is not available: ${skill.off ?? "it is only for the model"}.`);
   const body = parseSkillFile(readText(skill.location)).body.split("{baseDir}").join(skill.folder);
   return `Follow these instructions (the skill ${name}):\n\n${body.trim()}\n\n${prompt.slice(command.length)}`.trim();
@@ -1087,7 +1090,7 @@ function parseYaml(indented: string): unknown {
   const text = dedent(indented).replace(/^#.*/gm, "").trimStart();
   const items = text.split(/^-(?=\s)/m);
   if (items.length > 1 && !items[0]) return items.slice(1).map((item) => parseYaml(` ${item}`));
-  const [before, ...parts] = text.split(/^["']?([\w.-]+)["']? *:(?=\s|$)/m); // key, value, key, value, …
+  const [before, ...parts] = text.split(/^["']?([^\s:"'[{]+)["']? *:(?=\s|$)/m); // key, value, key, value, …
   if (before || parts.length === 0) return parseInline(text);
   return Object.fromEntries(parts.flatMap((key, at) => (at % 2 ? [] : [[key, parseValue(parts[at + 1])]])));
 }
@@ -1171,11 +1174,11 @@ export class SessionManager {
 
   /** The sessions that a user started in this workspace, newest first. Being a generator, it reads only as needed. */
   *list(workspace: string): Generator<string> {
-    const paths = listFolder(join(this.home, "sessions")).filter((path) => path.endsWith(".jsonl"));
-    const used = new Map(paths.map((path) => [path, stat(path)?.mtimeMs ?? 0]));
-    for (const [path] of [...used].sort((a, b) => b[1] - a[1])) {
-      const header = attempt(() => JSON.parse(readBytes(path, Infinity).toString().split("\n", 1)[0].trim()));
-      if (header?.workspace === workspace && !header.parent) yield basename(path, ".jsonl");
+    const ids = listFolder(join(this.home, "sessions")).map((path) => basename(path, ".jsonl"));
+    const used = new Map(ids.map((id) => [id, attempt(() => fs.statSync(this.path(id)).mtimeMs) ?? 0]));
+    for (const [id] of [...used].sort((a, b) => b[1] - a[1])) {
+      const header = attempt(() => JSON.parse(readBytes(this.path(id), Infinity).toString().split("\n", 1)[0].trim()));
+      if (header?.workspace === workspace && !header.parent) yield id;
     }
   }
 
@@ -1209,7 +1212,7 @@ export class SessionManager {
   append(run: Run, entry: SessionEntry): void {
     const [path, stamped] = [this.path(run.session), { ...entry, timestamp: Date.now() }];
     if (!this.files.has(run)) this.files.set(run, openLog(path));
-    // One message, one line, on disk before anything depends on it. If the disk refuses, the run stops right here.
+    // One message, one line, written before anything depends on it. If the disk refuses, the run stops right here.
     fs.appendFileSync(Number(this.files.get(run)), `${JSON.stringify(stamped)}\n`);
     run.emit({ type: "detail", data: stamped });
     for (const messages of [run.messages, this.cache.get(path)?.messages ?? []]) applyEntry(messages, stamped);
@@ -1244,8 +1247,8 @@ export class SessionManager {
 /** Process ids get reused. Linux tells when a process began, which tells the two apart. Undefined if it is dead. */
 function birthOf(pid: number): string | undefined {
   const columns = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /s, "").split(" "));
-  if (!columns) return signalProcess(pid, 0) ? "" : undefined;
-  return columns[0] === "Z" ? undefined : columns[19];
+  if (!columns) return signalProcess(pid, 0) ? "" : undefined; // signal 0 only asks whether it exists
+  return columns[0] === "Z" ? undefined : columns[19]; // the state (Z has exited), and the start time
 }
 
 // Opens a file that we only add lines to, and only this user may read. If a crash tore its last line, that line is
@@ -1319,7 +1322,7 @@ function quoteFile(run: Run, name: string, folder: string): string {
 // five levels of break? Each is less jarring than the next, and also rarer: we take the best that the text offers.
 //
 //   edge of a code block  >  paragraph  >  sentence  >  clause  >  word       and if all fail, between characters
-//   "It works. Next, run the tests, then com│mit."       a limit at │ gives "It works. Next, run the tests,"
+//   "It works. Next, run the tests, then com│mit."       limit │: cut after "tests,", as "works." comes too early
 //
 // Try it: --demo --chunk 60
 
@@ -1428,14 +1431,13 @@ type Style = keyof typeof STYLES;
 const ENV_LINE = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))/gm;
 
 /** Fills the gaps in the environment from ./.env, then from the .env beside this file, and reads our settings. */
-export function readSettings(): Partial<Options> {
-  const { env } = process;
+export function readSettings(env = process.env): Partial<Options> {
   for (const path of [resolve(".env"), join(dirname(THIS_FILE), ".env")].filter((path) => stat(path)?.isFile())) {
     // Backwards, because the last line for a name wins.
     for (const [, name, double, single, bare] of [...readText(path).matchAll(ENV_LINE)].reverse()) {
       const value = double ?? single ?? bare.trim();
       // Bun has read ./.env already, and took any $word for a variable. That would spoil a key, so we undo it.
-      const expanded = value.replace(/\$\{?(\w*)\}?(?<!\$$)/g, (_, word) => env[word] ?? "");
+      const expanded = value.replace(/\$(\w+)|\$\{(\w+)\}/g, (_, word, braced) => env[word ?? braced] ?? "");
       if (env[name]?.trim() && !(process.versions.bun && env[name] === expanded)) continue;
       env[name] = double?.replaceAll('\\"', '"') ?? value;
     }
@@ -1456,7 +1458,7 @@ export function readSettings(): Partial<Options> {
   return { keys, baseUrl, model, extraBody, contextTokens, retries, idleSeconds, toolSeconds, home, use };
 }
 
-/** A whole minimum asks for a whole number. The others are seconds, which a timer can only count so far. */
+/** A minimum such as 1 asks for a count, and 0.01 for seconds, which stop at 400,000 so that no timer overflows. */
 function toNumber(text: string | undefined, name: string, minimum: number): number | undefined {
   if (text === undefined) return undefined;
   const [value, whole] = [Number(text), Number.isInteger(minimum)];
@@ -1640,7 +1642,7 @@ async function main(terminal: Terminal): Promise<number> {
     const session = flags.session ?? latest;
     const piped = agent.defaultPrompt || fs.fstatSync(0).isCharacterDevice() ? [] : await process.stdin.toArray();
     const prompt = (!flags.demo && `${words}\n\n${Buffer.concat(piped)}`.trim()) || agent.defaultPrompt;
-    // Ctrl-C cancels the turn; the other two also end a conversation. Either way the run winds down in good order.
+    // Ctrl-C (SIGINT) cancels the turn. `kill` and a closed terminal also end the REPL. The run winds down in order.
     for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => terminal.cancel(name !== "SIGINT"));
     if (!prompt) return isatty(0) ? await converse(agent, session, terminal) : fail("There is no prompt. See --help.");
     return EXIT_CODES[(await runEmbeddedAgent(agent, prompt, { session, signal: terminal.turn.signal })).status];
@@ -1655,13 +1657,11 @@ function fail(message: string): never {
   throw new Error(message);
 }
 
-/** For things that may fail without that being news. */
+/** For things that may fail without that being news. The result is then undefined. */
 function attempt<T>(action: () => T): T | undefined {
   try {
     return action();
-  } catch {
-    return undefined;
-  }
+  } catch {}
 }
 
 /** Node hides the useful part of a network error, such as ECONNREFUSED, in its `cause`. */

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { asks, refuses, says, stage } from "./helpers.ts";
+import { asks, frame, KEY, refuses, says, sse, stage } from "./helpers.ts";
 
 const keys = ["key-a-0123456789", "key-b-0123456789", "key-c-0123456789"];
 const used = (scene) => scene.requests.map((request) => request.key[4]).join("");
@@ -55,16 +55,16 @@ test.each([
   expect(waitMs).toBeWithin(ms / 2, ms + 1);
 });
 
-test("a wait of over a minute fails, and says when to come back", async () => {
-  const { final } = await (await stage(refuses(429, {}, { "retry-after": "900" }))).run();
-  expect(final.text).toMatch(/ready in (89\d|900) s/);
+test.each([429, 503])("a wait of over a minute on a %i fails, and says when to come back", async (status) => {
+  const { final } = await (await stage(refuses(status, {}, { "retry-after": "900" }))).run();
+  expect(final.text).toMatch(/back in (89\d|900) s/);
 });
 
-test("keys that each come back in time cannot take turns forever", async () => {
+test("each retry buys one round of the keys, and they cannot take turns forever", async () => {
   const scene = await stage();
   scene.fallback = (response) => setTimeout(refuses(429, {}, { "retry-after": "0.1" }), 550, response);
   const { final } = await scene.run({ keys: keys.slice(0, 2), retries: 1 });
-  expect([final.status, used(scene)]).toEqual(["failed", "aba"]);
+  expect([final.status, used(scene)]).toEqual(["failed", "abab"]);
 });
 
 test("an overflow is tried again only while a hook shrinks the history", async () => {
@@ -73,4 +73,12 @@ test("an overflow is tried again only while a hook shrinks the history", async (
   scene.fallback = refuses(413);
   const beforeRequest = (run, overflowed) => void (overflowed && run.messages.splice(0, run.messages.length - 1));
   expect((await scene.run({ hooks: { beforeRequest } })).of("request")).toHaveLength(2);
+});
+
+test("a key in the model's answer, reasoning or arguments is hidden", async () => {
+  const thinks = sse(frame({ reasoning_content: KEY, content: KEY }, "stop"));
+  const scene = await stage(asks(["read_file", { path: KEY }]), thinks);
+  const { events, final } = await scene.run();
+  expect(final.text).toBe("[key hidden]");
+  expect(JSON.stringify(events) + scene.read(scene.sessionFile("s"))).not.toContain(KEY);
 });

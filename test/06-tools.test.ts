@@ -122,6 +122,15 @@ test("a background child does not hold the run up, and is ended when the run is 
   await until(() => !isRunning(result.output));
 });
 
+test("a background child may go on printing, and does not keep the agent from exiting", async () => {
+  const server = "(until [ -e go ]; do sleep 0.05; done; echo log && touch served; exec sleep 600) & echo $! > pid";
+  const client = "touch go; until [ -e served ]; do sleep 0.05; done";
+  const scene = await stage(asks(["exec", { command: server }], ["exec", { command: client }]));
+  const { of } = await scene.cli(["--json", "-y", "go"]);
+  process.kill(Number(scene.read("pid")));
+  expect(of("observation").map((result) => result.ok)).toEqual([true, true]);
+});
+
 test("a tool that ignores its signal is abandoned", async () => {
   const scene = await stage();
   const agent = await scene.agent({ toolSeconds: 0.05 });

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { parseSkillFile } from "../agent-loop-mini.ts";
 import { PROJECT, SAVED_FORMS, seeded, stage } from "./helpers.ts";
@@ -18,16 +18,15 @@ const SAMPLES = [
   ['a: "Quoted" at the start', '"Quoted" at the start'],
   ["a: >-\n  one\n  two\n\n  three", "one two\nthree"],
   ["a: | # note\n  one: 1\n    # two", "one: 1\n  # two"],
+  ["a: one\n作者: two", "one"],
   ["a: [file] [--force]", "[file] [--force]"],
   ["a:\n- x\n- 'y'", ["x", "y"]],
   ["# note\na:\n  # note\n  b:\n    - c: 1\n      d: 2", { b: [{ c: "1", d: "2" }] }],
   ['a:\n  {\n    "b": [x y, "z,",], # note\n    c: http://x.test, # ]\n  }', { b: ["x y", "z,"], c: "http://x.test" }],
 ];
 test.each(SAMPLES)("front matter %p", (yaml, a) => {
-  expect(parseSkillFile(`---\n${yaml}\nz: end\n---\nBody\n---\nmore`)).toEqual({
-    front: { a, z: "end" },
-    body: "Body\n---\nmore",
-  });
+  const { front, body } = parseSkillFile(`---\n${yaml}\nz: end\n---\nBody\n---\nmore`);
+  expect([front.a, front.z, body]).toEqual([a, "end", "Body\n---\nmore"]);
 });
 
 test("mutated front matter is read or refused, and never crashes or hangs the reader", () => {
@@ -91,6 +90,24 @@ test("/name sends the body, an unknown name is refused, and a path is a prompt",
   for (const prompt of ["/absent", "/hidden x"])
     await expect(scene.run({ prompt })).rejects.toThrow(prompt.split(" ")[0]);
   expect((await scene.run({ prompt: "/etc/hosts is what?" })).final.status).toBe("done");
+});
+
+test("a broken skill does not hide a working one of the same name", async () => {
+  const scene = await stage();
+  addSkill(scene, "batch-weather", "license: MIT");
+  const { of } = await scene.run({ prompt: "/batch-weather" });
+  expect([of("warning").length, scene.requests[0].messages[1].content]).toEqual([1, expect.stringContaining(PROJECT)]);
+});
+
+test("a SKILL.md that is a link can be read, unless what it leads to is no skill", async () => {
+  const scene = await stage();
+  const targets = [addSkill(scene, "kept", "description: d", "the-body", ".."), scene.write("../secret", "private")];
+  const links = targets.map((target, at) => {
+    mkdirSync(join(scene.work, `.agents/skills/s${at}`), { recursive: true });
+    symlinkSync(target, join(scene.work, `.agents/skills/s${at}/SKILL.md`));
+    return ["read_file", { path: `.agents/skills/s${at}/SKILL.md` }];
+  });
+  expect((await scene.results(links)).map((result) => result.ok)).toEqual([true, false]);
 });
 
 test("a workspace's code runs only when its path is given", async () => {

@@ -189,3 +189,10 @@ test(
   },
   SLOW,
 );
+
+test("a copy of a session under a name that is no id is not listed", async () => {
+  const scene = await stage();
+  await scene.run();
+  scene.write(scene.sessionFile("s (copy)"), scene.read(scene.sessionFile("s")));
+  expect([...(await scene.agent()).sessions.list(scene.work)]).toEqual(["s"]);
+});

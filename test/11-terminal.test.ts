@@ -74,13 +74,13 @@ test.each(SAVED_FORMS)("a .env saved with %s gives the same request", async (_, 
   const scene = await stage();
   const lines = [
     `export LLM_BASE_URL = ${scene.url}/ # mine`,
-    ` LLM_API_KEY='${KEY}$a$'`,
+    ` LLM_API_KEY='${KEY}$a$$b$1}$'`,
     'LLM_MODEL="modèle #1"',
     'LLM_EXTRA_BODY={"seed": 1}',
   ];
   scene.write(".env", save(`${lines.join("\n")}\n`));
   await scene.cli(["hi"], { env: Object.fromEntries(Object.keys(NO_MODEL).map((name) => [name, undefined])) });
-  expect(scene.requests).toMatchObject([{ key: `${KEY}$a$`, model: "modèle #1", seed: 1 }]);
+  expect(scene.requests).toMatchObject([{ key: `${KEY}$a$$b$1}$`, model: "modèle #1", seed: 1 }]);
 });
 
 test("the environment wins over ./.env, which wins over the one beside the file", async () => {
