@@ -48,8 +48,26 @@ test("a prompt that can never fit fails at once, and the next one works", async 
   expect((await scene.run({ use })).final.text).toBe("finished");
 });
 
-test("an empty summary replaces nothing", async () => {
+test("an empty summary replaces nothing, and fails the run only once the server refuses it", async () => {
   const scene = await longTask(32_000, "");
-  expect((await scene.run({ use, contextTokens: 8000 })).final.text).toContain("empty summary");
+  const { final, of } = await scene.run({ use, contextTokens: 8000 });
+  expect([of("warning").length, scene.refused, final.text]).toEqual([1, 1, expect.stringContaining("empty summary")]);
   expect(scene.read(scene.sessionFile("s"))).not.toContain("checkpoint");
+});
+
+test("a result too large for the tail still reaches the model, without its middle", async () => {
+  const scene = await stage(asks(["read_file", { path: "big" }]), says("THE-GIST"));
+  scene.write("big", `FIRST ${"word ".repeat(3000)} LAST`);
+  await scene.run({ use, contextTokens: 4000 });
+  expect(scene.requests.at(-1).messages.at(-1)).toMatchObject({
+    role: "tool",
+    content: expect.stringMatching(/^FIRST.*cut.*LAST$/s),
+  });
+});
+
+test("a long request is not summarised again at every small step", async () => {
+  const scene = await stage(...["a", "b", "c", "d"].map((path) => asks(["read_file", { path }])));
+  scene.write("a", "word ".repeat(100));
+  const { final } = await scene.run({ use, contextTokens: 2000, prompt: "word ".repeat(1500) });
+  expect([final.status, scene.requests.filter((request) => !request.tools).length <= 2]).toEqual(["done", true]);
 });
