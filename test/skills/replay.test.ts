@@ -56,3 +56,12 @@ test.if(Boolean(Bun.which("git")))("the real model's tape still matches what the
     expect.stringContaining("1338187"),
   ]);
 });
+
+test("a run that compacted replays with no settings, and replies left over are mentioned", async () => {
+  const scene = await stage(asks(["read_file", { path: "long" }]), says("a summary"), says("the answer"));
+  scene.write("long", "word ".repeat(2800));
+  await scene.cli([...FLAGS, "go"], { env: { AGENT_RECORD: "../tape", LLM_CONTEXT_TOKENS: "4096" } });
+  const { final, of } = await play(scene, "../tape");
+  expect([final.text, of("warning")]).toEqual(["the answer", []]);
+  expect((await play(scene, "../tape", "--max-steps", "1")).stderr).toContain("2 of the tape's 3 replies");
+});
