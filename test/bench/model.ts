@@ -27,7 +27,7 @@ export const steps = (total) => ({
   reply: (step, tool) =>
     step < total ? call(`c${step}`, tool, [`{"path":"${FILES[step % 10][0]}"}`]) : answer("finished"),
   check: (output, request, made) =>
-    oneShot.check(output) && made === total + 1 && count(request, "contents of") === total,
+    oneShot.check(output) && made === total + 1 && count(request, "contents of file") === total,
 });
 
 export function deltas(total) {
@@ -55,7 +55,7 @@ export function bigArgument(bytes) {
   const body = once((tool) => call("c0", tool, json.match(/.{1,20}/g)));
   return {
     reply: (step, tool) => (step === 0 ? body(tool) : answer("finished")),
-    check: (output, request) => oneShot.check(output) && request.length > bytes && request.includes("contents of"),
+    check: (output, request) => oneShot.check(output) && request.length > bytes && request.includes("contents of file"),
   };
 }
 
