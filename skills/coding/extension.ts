@@ -2,7 +2,7 @@
 // only read, and only in the workspace, needs no approval: narrow tools are how an agent gets to work unattended.
 
 import { type Agent, locate, type Run, readText } from "../../agent-loop-mini.ts";
-import { findFiles, listFolder, matching } from "./files.ts";
+import { findFiles, listFolder, matching, search } from "./files.ts";
 
 const MAX_RESULTS = 200;
 const MAX_LINE = 200;
@@ -10,7 +10,7 @@ const MAX_LINE = 200;
 /** The part of a long line around the match. Keys are hidden first, since half a key would not be recognised. */
 function excerpt(line: string, pattern: RegExp, run: Run): string {
   const text = run.agent.auth.mask(line);
-  const start = text.length > MAX_LINE ? Math.max(0, text.search(pattern) - MAX_LINE / 4) : 0;
+  const start = text.length > MAX_LINE ? Math.max(0, search([text], pattern)[0] - MAX_LINE / 4) : 0;
   return `${start ? "…" : ""}${text.slice(start, start + MAX_LINE)}${start + MAX_LINE < text.length ? "…" : ""}`;
 }
 

@@ -67,15 +67,20 @@ function skipIfForbidden(error: NodeJS.ErrnoException): void {
 
 // One bad pattern can keep a regular expression busy for years, and the tool time limit cannot interrupt that. Code
 // run through node:vm can be interrupted. The pattern goes in as data, never as code.
-const MATCHER = new Script("texts.flatMap((text, at) => (pattern.test(text) ? [at] : []))");
+const MATCHER = new Script("texts.map((text) => text.search(pattern))");
 const context = createContext({});
-export function matching(texts: string[], pattern: RegExp): number[] {
+/** Where the pattern first matches in each text, or -1. */
+export function search(texts: string[], pattern: RegExp): number[] {
   try {
     return MATCHER.runInContext(Object.assign(context, { texts, pattern }), { timeout: MATCH_MS });
   } catch {
     throw new Error("That pattern takes too long to match. Use a simpler one.");
   }
 }
+
+/** The indexes of the texts that match. */
+export const matching = (texts: string[], pattern: RegExp): number[] =>
+  search(texts, pattern).flatMap((position, at) => (position < 0 ? [] : [at]));
 
 /** The files under `path` that match. A pattern may start at the workspace or at `path`. */
 export async function findFiles(glob: string, path: string, run: Run): Promise<string[]> {
