@@ -30,7 +30,7 @@
 //      └─ BlockChunker                  §10 Chunker       cuts the answer into chat-sized pieces ("blocks")
 //
 // §1 to §10 are the agent, and you may stop there. Each idea is here once, in its plainest form, and the file works
-// alone. What real servers, files and keyboards add is in three "companions": skills/providers, guards and terminal.
+// alone. What real servers, files and keyboards add is in three "companions": skills/companions/providers, guards and terminal.
 // Small helpers (stat, warn, describe, parseJson, readText and the like) do what their names say, and are at the end.
 // Each section has a command to try, with no API key: the "demo" model follows a script, and the "puppet" does what
 // your prompt says. Add --explain to any run to see which line of this file is acting, and the comment above it.
@@ -464,7 +464,7 @@ async function buildSystemPrompt(run: Run): Promise<string> {
 // Try it: bun agent-loop-mini.ts --use puppet 'fail cut'     # a reply that breaks off is asked for again
 
 // A protocol is all that differs from one API to the next; the rest of this section is shared. The file speaks
-// OpenAI's "chat completions", by the book. skills/providers adds servers' dialects of it, and three more protocols.
+// OpenAI's "chat completions", by the book. skills/companions/providers adds servers' dialects of it, and three more protocols.
 export type Protocol = {
   request(run: Run, key?: string): HttpRequest;
   read(payload: Args, draft: Draft): void; // adds one frame's JSON to the draft
@@ -982,7 +982,7 @@ export function fields(required: Record<string, Schema>, optional: Record<string
 }
 
 // A description is a prompt: it is all that the model knows of the tool. So is each error, which says what to do next.
-// These are the plain tools. skills/guards wraps them with pages, diffs, and care for what is already in a file.
+// These are the plain tools. skills/companions/guards wraps them with pages, diffs, and care for what is already in a file.
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
     description: "Read a text file. Give only path, unless a result tells you an offset (a line).",
@@ -1052,7 +1052,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   },
 };
 
-/** Runs a program and returns what it printed, or throws that. It can do all that you can: see skills/sandbox. */
+/** Runs a program and returns what it printed, or throws that. It can do all that you can: see skills/tools/sandbox. */
 async function runCommand([program, ...args]: string[], run: Run, extraEnv: NodeJS.ProcessEnv = {}): Promise<string> {
   const { spawn } = await import("node:child_process"); // loaded here because most runs never need it
   const env = { ...process.env, LLM_API_KEY: undefined, ...extraEnv }; // a command can read its environment
@@ -1133,7 +1133,14 @@ const isBroken = (skill: Skill): boolean => skill.offered === undefined; // its 
 // A skill's folder may also hold code: an extension.ts, which runs only if it is chosen, as by --use. A name is never
 // looked up in the workspace, because opening someone's repository must not run their code. For that, give a path.
 function findExtension(name: string): string | undefined {
-  return [join(USER_SKILLS, name), join(BUNDLED_SKILLS, name)].find(hasExtension);
+  const folders = [USER_SKILLS, BUNDLED_SKILLS].flatMap((root) => skillFoldersIn(root));
+  return folders.find((folder) => basename(folder) === name && hasExtension(folder));
+}
+
+function skillFoldersIn(group: string, depth = 3): string[] {
+  const isSkill = (folder: string): boolean => hasExtension(folder) || fs.existsSync(join(folder, "SKILL.md"));
+  if (depth === 0) return [];
+  return listFolder(group).flatMap((folder) => (isSkill(folder) ? [folder] : skillFoldersIn(folder, depth - 1)));
 }
 
 function folderToUse(nameOrPath: string): string {
@@ -1145,8 +1152,9 @@ function folderToUse(nameOrPath: string): string {
 
 /** Extensions load in order, companions first, so each one can wrap whatever those before it have left. */
 async function loadExtensions(agent: Agent): Promise<void> {
-  const companions = COMPANIONS.map((name) => join(BUNDLED_SKILLS, name)).filter(hasExtension);
-  if (companions.length === 0 && agent.protocolName !== "chat") throw new Error("LLM_PROTOCOL needs skills/providers.");
+  const companions = COMPANIONS.map((name) => join(BUNDLED_SKILLS, "companions", name)).filter(hasExtension);
+  if (companions.length === 0 && agent.protocolName !== "chat")
+    throw new Error("LLM_PROTOCOL needs skills/companions/providers.");
   agent.extensions = [...new Set([...companions, ...agent.use.map(folderToUse)])];
   agent.skills = findSkills(agent, [join(agent.workspace, ".agents", "skills"), USER_SKILLS, BUNDLED_SKILLS]);
   const cancelled = agent.terminal?.turn.signal ?? new AbortController().signal; // by Ctrl-C during start-up
@@ -1168,13 +1176,15 @@ async function loadExtensions(agent: Agent): Promise<void> {
 
 /** `roots` are folders of skills, the nearest first: the first skill of a name wins. */
 export function findSkills({ extensions }: Agent, roots: string[]): Skill[] {
-  const found = [...new Set(roots)].flatMap(listFolder);
+  const found = [...new Set(roots)].flatMap((root) => skillFoldersIn(root));
   const givenByPath = extensions.filter((folder) => !found.includes(folder));
   const skills: Skill[] = [];
   for (const folder of [...givenByPath, ...found]) {
     if (!stat(join(folder, "SKILL.md"))) continue;
     const skill = readSkill(folder);
-    const nameOrPath = [USER_SKILLS, BUNDLED_SKILLS].includes(dirname(folder)) ? basename(folder) : folder;
+    const nameOrPath = [USER_SKILLS, BUNDLED_SKILLS].some((root) => folder.startsWith(root + sep))
+      ? basename(folder)
+      : folder;
     const isUnused = hasExtension(folder) && !extensions.includes(folder);
     if (isUnused) skill.off ??= `an extension: --use ${nameOrPath} turns it on`;
     const isNameTaken = skills.some((other) => other.name === skill.name && !isBroken(other));
@@ -1393,7 +1403,7 @@ export class SessionManager {
 //
 //   USER.md         - Prefers tabs                   always in the prompt
 //   MEMORY.md       - The database is Postgres       always in the prompt
-//   2026-03-14.md   - Moved the deploy to noon       in the prompt for two days; after that, skills/memory-search
+//   2026-03-14.md   - Moved the deploy to noon       in the prompt for two days; after that, skills/tools/memory-search
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'save_memory {"text":"Tried the puppet","layer":"today"}'
 //    then bun agent-loop-mini.ts --use puppet show     # a new session, and the note is in its system prompt
@@ -1609,7 +1619,7 @@ const STDIN = 0;
 const STDOUT = 1;
 const STDERR = 2;
 
-/** The least that a conversation needs. skills/terminal adds colour, line editing, steering and commands. */
+/** The least that a conversation needs. skills/companions/terminal adds colour, line editing, steering and commands. */
 class Terminal {
   flags: Flags = {};
   session = newSessionId();

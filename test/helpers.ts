@@ -15,6 +15,8 @@ export const KEY = "sk-test-key-0123456789";
 export const SLOW = 60_000; // a generous limit for tests that start many processes
 export const NO_MODEL = { LLM_BASE_URL: "", LLM_API_KEY: "", LLM_MODEL: "" };
 
+export const skillFiles = () => [...new Bun.Glob("skills/**/SKILL.md").scanSync(PROJECT)].sort();
+
 export const frame = (delta, finish_reason = null) =>
   `data: ${JSON.stringify({ choices: [{ delta, finish_reason }] })}\n\n`;
 export const sse = (body) => (response) => response.writeHead(200).end(body);

@@ -52,7 +52,7 @@ onEachScreen("a long write shows its path, a diff and the buttons, also after a 
 onEachScreen("an approval that is left alone says that it timed out", async (screen) => {
   const scene = await stage(asks(["exec", { command: "touch a" }]));
   function edit(project) {
-    const file = join(project, "skills/server/approvals.ts");
+    const file = join(project, "skills/gateway/server/approvals.ts");
     scene.write(file, scene.read(file).replace("10 * 60_000", "300"));
   }
   const { page, say, see } = await openPage(scene, screen, { edit });

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { rmSync } from "node:fs";
+import { serve } from "../gateway/server-helpers.ts";
 import { asks, NO_MODEL, refuses, says, stage, until } from "../helpers.ts";
-import { serve } from "../skills/server-helpers.ts";
 import { dictated, isInView, onEachScreen, openPage, openTab, paragraphs } from "./browser-helpers.ts";
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';

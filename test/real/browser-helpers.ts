@@ -2,8 +2,8 @@
 
 import { afterAll, expect, onTestFinished, test } from "bun:test";
 import { join } from "node:path";
+import { serve } from "../gateway/server-helpers.ts";
 import { frame } from "../helpers.ts";
-import { serve } from "../skills/server-helpers.ts";
 import { install, picturesFolder } from "./outside.ts";
 
 const SCREENS = {

@@ -3,8 +3,8 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import { createDocx, createPptx, createXlsx } from "../../skills/office/create.ts";
-import { inspect } from "../../skills/office/inspect.ts";
+import { createDocx, createPptx, createXlsx } from "../../skills/tools/office/create.ts";
+import { inspect } from "../../skills/tools/office/inspect.ts";
 import { stage } from "../helpers.ts";
 import { picturesFolder, run } from "./outside.ts";
 

@@ -3,8 +3,8 @@
 
 import { expect, test } from "bun:test";
 import { join } from "node:path";
+import { fakeTelegram, refusal, serve } from "../gateway/server-helpers.ts";
 import { asks, PROJECT, stage, until } from "../helpers.ts";
-import { fakeTelegram, refusal, serve } from "../skills/server-helpers.ts";
 import { install } from "./outside.ts";
 
 test("every call that the bot makes, and all that it reads, fits the Bot API's types", async () => {
@@ -15,7 +15,7 @@ test("every call that the bot makes, and all that it reads, fits the Bot API's t
   bot.write("go");
   bot.press(await bot.question("true"), "Allow");
   await bot.hears("ok");
-  const source = scene.read(join(PROJECT, "skills/server/telegram.ts"));
+  const source = scene.read(join(PROJECT, "skills/gateway/server/telegram.ts"));
   const methods = Array.from(source.matchAll(/(?:call|attempt)\S*\("(\w+)"/g), ([, method]) => method);
   await until(() => methods.every((method) => bot.callsTo(method).length > 0));
 

@@ -3,7 +3,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readExperiments } from "../experiments/experiment.ts";
+import { readExperiments } from "../../skills/learn/experiments/experiment.ts";
 import { SLOW } from "../helpers.ts";
 import { readersCopy } from "./shell.ts";
 

@@ -7,7 +7,7 @@ import { PROJECT, SLOW } from "../helpers.ts";
 import { readersCopy } from "./shell.ts";
 
 const ROW = /^\| (?<fault>.*) \| `(?<prompt>.*)` \| .*§(?<section>\d+) [\w ]+ \|$/gm;
-const FIRST = "TERM=xterm bun skills/puppet/first-agent.ts";
+const FIRST = "TERM=xterm bun skills/learn/first-agent.ts";
 const MAIN = "TERM=xterm bun agent-loop-mini.ts --use puppet -y";
 
 /** By section: what the first agent prints, and what only the main one does. */

@@ -1,10 +1,10 @@
 // The README and .env.example are checked against the code that they describe.
 
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readExperiments } from "../experiments/experiment.ts";
-import { PROJECT } from "../helpers.ts";
+import { readExperiments } from "../../skills/learn/experiments/experiment.ts";
+import { PROJECT, skillFiles } from "../helpers.ts";
 import { readersCopy } from "./shell.ts";
 
 const read = (path) => readFileSync(join(PROJECT, path), "utf8");
@@ -38,7 +38,7 @@ test("the README gives the size of the file, and of the agent in it, to within 2
 });
 
 test("the README links to every skill, and its links lead somewhere", () => {
-  expect(all(readme, /\]\(skills\/([\w-]+)\/SKILL\.md\)/g)).toEqual(readdirSync(join(PROJECT, "skills")).sort());
+  expect(all(readme, /\]\((skills\/[\w/-]+\/SKILL\.md)\)/g)).toEqual(skillFiles());
   const links = all(readme, /\]\(([\w./-]+)\)/g);
   expect(links.filter((path) => !existsSync(join(PROJECT, path)))).toEqual([]);
 });

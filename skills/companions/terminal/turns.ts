@@ -1,0 +1,68 @@
+// A session as the user sees it: "turns", each a prompt and all that followed. /undo takes the last one back.
+//
+// Nothing is ever removed from a session's file. So /undo adds a checkpoint that holds the history as it was before
+// that prompt. We get this by playing the file from its start, which also sees behind any summary made since.
+
+import { existsSync } from "node:fs";
+import type { Agent, Message, Run, SessionEntry } from "../../../agent-loop-mini.ts";
+import type { Terminal } from "./extension.ts";
+import { fit } from "./layout.ts";
+
+/** Before the prompt, the history was the first `length` of `messages`. */
+type Turn = { prompt: string; answer: string; before: { messages: Message[]; length: number } };
+/** `rewrittenAt` is the time of the last checkpoint. */
+type Conversation = { turns: Turn[]; messages: Message[]; rewrittenAt: number };
+/** `undo` tells our checkpoints from those of a compaction. */
+type Entry = SessionEntry & { undo?: boolean; timestamp?: number };
+
+const TITLE_COLUMNS = 50;
+
+export const titleOf = (turn: Turn): string => fit(turn.prompt.replace(/\s+/g, " "), TITLE_COLUMNS);
+
+export function readTurns({ sessions }: Agent, session: string): Conversation {
+  const ignoreDamage = (): void => {}; // the next run reports it
+  const entries: Entry[] = existsSync(sessions.path(session)) ? sessions.read(session, ignoreDamage) : [];
+  const turns: Turn[] = [];
+  let messages: Message[] = [];
+  let rewrittenAt = 0;
+  for (const entry of entries) {
+    if (entry.role === "checkpoint") {
+      if (entry.undo) turns.pop();
+      messages = [...entry.messages]; // a new list, since earlier turns point into the old one
+      rewrittenAt = entry.timestamp ?? 0;
+      continue;
+    }
+    const isPrompt = entry.role === "user" && !entry.source;
+    if (isPrompt) turns.push({ prompt: entry.text, answer: "", before: { messages, length: messages.length } });
+    const turn = turns.at(-1);
+    if (turn && entry.role === "assistant") turn.answer = spokenPart(entry) || turn.answer;
+    messages.push(entry);
+  }
+  return { turns, messages, rewrittenAt };
+}
+
+/** A question that was put with the `wait` tool is part of the answer too. */
+function spokenPart({ text, calls }: Extract<Message, { role: "assistant" }>): string {
+  const question = calls.find((call) => call.name === "wait")?.args?.question ?? "";
+  return `${text}\n${question}`.trim();
+}
+
+export async function undo(agent: Agent, { session, turn, log }: Terminal): Promise<string> {
+  const { sessions } = agent;
+  const unlock = await sessions.lock(session, turn.signal);
+  try {
+    const last = readTurns(agent, session).turns.at(-1);
+    if (!last) return "There is nothing to undo.";
+    const { messages, length } = last.before;
+    const checkpoint: Entry = { role: "checkpoint", messages: messages.slice(0, length), undo: true };
+    // The session manager serves runs. This is as much of one as it uses.
+    const emit: Run["emit"] = (event) => event.type === "warning" && log(event.message, "yellow");
+    const run = { agent, session, emit } as Run;
+    run.messages = sessions.load(run);
+    sessions.append(run, checkpoint);
+    sessions.close(run);
+    return `Took back "${titleOf(last)}". Only the conversation is undone: changes to files are not.`;
+  } finally {
+    unlock();
+  }
+}

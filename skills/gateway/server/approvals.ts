@@ -1,0 +1,76 @@
+// Asking the user about a risky call. A question belongs to its conversation, not to a connection, so it can be
+// answered from any tab or chat, also by a client that left and came back.
+
+import type { Run, ToolCall } from "../../../agent-loop-mini.ts";
+
+export const APPROVAL_MS = 10 * 60_000;
+const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
+
+/** Each way in which a question can end without a yes, and what the model is then told. */
+const DENIALS = {
+  denied: "Not run: the user pressed Deny. Do not try it another way: ask them what they would like instead.",
+  steered: "Not run: the user did not approve it, and sent a message instead.",
+  "timed out":
+    "Not run: the request for approval timed out, with no answer. The user can ask again when they are back.",
+  cancelled: "Not run: cancelled.",
+};
+type Outcome = "allowed" | keyof typeof DENIALS;
+
+type Call = ToolCall & { preview?: string };
+/** `text` is the call as a person should read it. */
+export type Approval = { id: string; session: string; call: Call; text: string };
+export type ApprovalEvent = { id: string; session: string; time: number } & (
+  | ({ type: "approval" } & Approval)
+  | { type: "decision"; outcome: Outcome }
+);
+
+export class Approvals {
+  private open = new Map<string, { approval: Approval; settle(outcome: Outcome): void }>();
+  private announce: (event: ApprovalEvent) => void;
+  private patienceMs: number;
+
+  constructor(announce: (event: ApprovalEvent) => void, patienceMs: number) {
+    this.announce = announce;
+    this.patienceMs = patienceMs;
+  }
+
+  /** This is `agent.approve`. It denies by throwing, because the error's message becomes the call's result. */
+  async ask(call: Call, run: Run): Promise<boolean> {
+    if (run.signal.aborted) throw new Error(DENIALS.cancelled);
+    const id = crypto.randomUUID();
+    const session = run.parent ?? run.session;
+    const approval = { id, session, call, text: run.agent.auth.mask(accountOf(call)) };
+    const cancel = (): boolean => this.settle(id, "cancelled");
+    run.signal.addEventListener("abort", cancel);
+    const timer = setTimeout(() => this.settle(id, "timed out"), this.patienceMs);
+
+    const outcome = await new Promise<Outcome>((settle) => {
+      this.open.set(id, { approval, settle });
+      this.announce({ type: "approval", ...approval, time: Date.now() });
+    });
+    clearTimeout(timer);
+    run.signal.removeEventListener("abort", cancel);
+    this.announce({ type: "decision", id, outcome, session, time: Date.now() });
+    if (outcome !== "allowed") throw new Error(DENIALS[outcome]);
+    return true;
+  }
+
+  /** Says whether the question was still open. Only its first answer counts. */
+  settle(id: string, outcome: Outcome): boolean {
+    this.open.get(id)?.settle(outcome);
+    return this.open.delete(id);
+  }
+
+  list(): Approval[] {
+    return Array.from(this.open.values(), ({ approval }) => approval);
+  }
+}
+
+/** Invisible characters could hide part of a command, so they are spelt out. */
+function accountOf({ args, preview }: Call): string {
+  const lines = Object.entries(args ?? {}).map(([name, value]) => {
+    return `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  });
+  const text = preview ?? lines.join("\n");
+  return text.replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

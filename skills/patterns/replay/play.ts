@@ -1,0 +1,87 @@
+// Playing: `agent.fetch` is replaced, and answers each request from the tape.
+
+import { type Agent, type Args, AuthFailover } from "../../../agent-loop-mini.ts";
+import { type Header, NO_REPLY, portable, readTape } from "./tape.ts";
+
+/** The fields that the agent decides, on any protocol. The others come from settings, which a replay lacks. */
+const COMPARED = ["system", "instructions", "messages", "input", "tools"];
+// How much to show around the first character that differs.
+const SHOWN_BEFORE = 20;
+const SHOWN_AFTER = 60;
+
+export function play(agent: Agent, path: string): void {
+  const [header, ...unplayed] = readTape(path);
+  const total = unplayed.length;
+  adoptSettings(agent, header);
+  let difference: string | undefined;
+  let isReported = false;
+
+  agent.fetch = async (_url, init) => {
+    if (unplayed.length === 0) {
+      return Response.json({ message: `The tape ended after ${total} replies.` }, { status: 400 });
+    }
+    const sent = portable(agent, init.body);
+    // Parallel subagents ask in no fixed order, so an exact match anywhere beats the next in line.
+    const exactMatch = unplayed.findIndex(({ request }) => !compare(request, sent));
+    const [exchange] = unplayed.splice(Math.max(0, exactMatch), 1);
+    const change = compare(exchange.request, sent);
+    if (change) difference ??= `Request ${total - unplayed.length} first differs from the tape at ${change}.`;
+    if (exchange.status === NO_REPLY) throw new Error("the connection failed when the tape was recorded");
+    const { body, encoding, status, headers } = exchange;
+    return new Response(Buffer.from(body, encoding), { status, headers });
+  };
+
+  agent.hooks.push({
+    onEvent(event, run) {
+      if (run.parent) return;
+      if (event.type === "user") agent.log(`Replaying ${header.model}. Tools run again, for real.`, "bold");
+      if (event.type === "final" && unplayed.length > 0) {
+        agent.log(`The run is over, and ${unplayed.length} of the tape's ${total} replies are unplayed.`, "yellow");
+      }
+      if (!difference || isReported) return;
+      isReported = true;
+      // The agent has asked something other than what was recorded, so the tape's replies may no longer make sense.
+      run.emit({ type: "warning", message: difference });
+    },
+  });
+}
+
+function adoptSettings(agent: Agent, header: Header): void {
+  agent.protocolName = header.protocol ?? "chat";
+  agent.model = header.model;
+  agent.baseUrl = header.baseUrl;
+  agent.defaultPrompt = header.prompt;
+  agent.contextTokens = header.contextTokens ?? agent.contextTokens; // it decides when compaction asks for a summary
+  // The tape may hold a refused key, so the pool must be as large. The user's own keys stay in it, to stay hidden.
+  const spare = Array.from({ length: header.keys - agent.keys.length }, () => "taped");
+  agent.auth = new AuthFailover([...agent.keys, ...spare]);
+}
+
+function compare(taped: Args, sent: Args): string | undefined {
+  for (const field of COMPARED) {
+    const found = firstDifference(taped[field], sent[field], field);
+    if (found) return found;
+  }
+}
+
+/** The path to the first value that differs, with a little of each side. */
+function firstDifference(taped: unknown, sent: unknown, where: string): string | undefined {
+  if (taped === sent) return undefined;
+  if (!hasParts(taped) || !hasParts(sent)) return `${where}: ${showBoth(taped, sent)}`;
+  for (const key of new Set([...Object.keys(taped), ...Object.keys(sent)])) {
+    const inner = Array.isArray(taped) ? `${where}[${key}]` : `${where}.${key}`;
+    const found = firstDifference(taped[key], sent[key], inner);
+    if (found) return found;
+  }
+}
+
+const hasParts = (value: unknown): value is Args => typeof value === "object" && value !== null;
+
+function showBoth(taped: unknown, sent: unknown): string {
+  const was = JSON.stringify(taped) ?? "nothing";
+  const is = JSON.stringify(sent) ?? "nothing";
+  let at = 0;
+  while (at < was.length && was[at] === is[at]) at++;
+  const excerpt = (text: string): string => text.slice(Math.max(0, at - SHOWN_BEFORE), at + SHOWN_AFTER);
+  return `the tape has «${excerpt(was)}», and the agent sent «${excerpt(is)}»`;
+}

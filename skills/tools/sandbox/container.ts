@@ -1,0 +1,118 @@
+// The sandbox's second back end: one Docker or Podman container, started on the first command and removed at the end.
+
+import { execFile, spawn } from "node:child_process";
+import type { Agent } from "../../../agent-loop-mini.ts";
+import { PAGERS_AND_EDITORS, probe } from "./host.ts";
+
+const REMOVE_MS = 20_000;
+// `cat` ends when our end of its input closes, and the container ends with it. So even kill -9 leaves none behind.
+const STAY_ALIVE = "echo ready; cat";
+// Both engines copy the user's proxy settings into a container unasked, and those may hold a password.
+const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+const ENGINE_SETTING = /^(DOCKER|CONTAINERS?)_/;
+const SAYS_ROOTLESS = /^\s*rootless(: true)?$/m; // in `docker info`; Podman, installed as docker, adds the "true"
+
+type Settings = { engine: string; image: string; skillFolders: string[] };
+type Container = { name: string; ready: Promise<void>; remove(): Promise<void> };
+
+export function useContainer(agent: Agent, settings: Settings): void {
+  const folders = [agent.workspace, ...settings.skillFolders];
+  const awkward = folders.find((folder) => folder.includes(":"));
+  if (awkward) throw new Error(`a container cannot mount ${awkward} until it is renamed without a colon`);
+
+  const flags = [...confinement(agent.workspace, settings.skillFolders), ...userFlags(settings.engine)];
+
+  let current: Container | undefined;
+  const removals: Promise<void>[] = [];
+  function discard(container: Container): void {
+    if (container !== current) return; // it is gone already
+    current = undefined;
+    removals.push(container.remove());
+  }
+
+  const onHost = agent.runCommand;
+  agent.runCommand = async (argv, run, env = {}) => {
+    await Promise.all(removals);
+    run.signal.throwIfAborted();
+    current ??= start(settings, flags);
+    const container = current;
+    // Killing `docker exec` leaves its command running inside. So the whole container goes, and the next is new.
+    const giveUp = (): void => discard(container);
+    run.signal.addEventListener("abort", giveUp);
+    container.ready.catch(giveUp);
+    try {
+      await container.ready;
+      // `--env NAME` with no value copies it from the client's environment, which keeps it off the command line.
+      const names = [...PAGERS_AND_EDITORS, ...Object.keys(env)];
+      const envFlags = names.flatMap((name) => ["--env", name]);
+      const command = [settings.engine, "exec", ...envFlags, container.name, ...argv];
+      return await onHost(command, run, { ...engineSettings(), ...env });
+    } finally {
+      run.signal.removeEventListener("abort", giveUp); // a later cancel spares what this command left running
+    }
+  };
+
+  agent.hooks.push({
+    async onClose() {
+      if (current) discard(current);
+      await Promise.all(removals);
+    },
+  });
+}
+
+function start({ engine, image }: Settings, flags: string[]): Container {
+  const name = `agent-loop-mini-${crypto.randomUUID().slice(0, 8)}`;
+  const command = ["run", "--rm", "--interactive", "--name", name];
+  const program = ["--entrypoint", "sh", "--", image, "-c", STAY_ALIVE];
+  const client = spawn(engine, [...command, ...flags, ...program], { detached: true });
+
+  let complaint = "";
+  client.stderr.on("data", (text) => {
+    complaint += text;
+  });
+  client.stdin.on("error", () => {}); // a client that died is reported when it closes
+  const ready = new Promise<void>((resolve, reject) => {
+    client.stdout.once("data", () => resolve());
+    client.on("error", reject);
+    client.on("close", () => reject(new Error(`The sandbox's container did not start: ${complaint.trim()}`)));
+  });
+
+  async function remove(): Promise<void> {
+    client.stdin.end();
+    await ready.catch(() => {}); // one that is still starting cannot be removed yet
+    await new Promise((resolve) => execFile(engine, ["rm", "--force", name], { timeout: REMOVE_MS }, resolve));
+  }
+  return { name, ready, remove };
+}
+
+function confinement(workspace: string, skillFolders: string[]): string[] {
+  const flags = ["--read-only"];
+  flags.push("--network", "none");
+  flags.push("--cap-drop", "ALL");
+  flags.push("--security-opt", "no-new-privileges");
+  flags.push("--tmpfs", "/tmp");
+  flags.push("--env", "HOME=/tmp");
+  for (const name of PROXY_VARIABLES) flags.push("--env", `${name}=`, "--env", `${name.toLowerCase()}=`);
+  for (const folder of skillFolders) flags.push("--volume", `${folder}:${folder}:ro`);
+  flags.push("--volume", `${workspace}:${workspace}`);
+  flags.push("--workdir", workspace);
+  return flags;
+}
+
+/** Files made inside should belong to the user outside. */
+function userFlags(engine: string): string[] {
+  const user = process.getuid?.() ?? 0;
+  const group = process.getgid?.() ?? 0;
+  // Rootless Docker maps the container's root to the user, and any other id to one that cannot write the workspace.
+  if (engine === "docker" && SAYS_ROOTLESS.test(probe(engine, ["info"]))) return ["--user", "0:0"];
+  const flags = ["--user", `${user}:${group}`];
+  // Rootless Podman does the same, unless it is told to keep the user's id.
+  if (engine === "podman" && user !== 0) flags.push("--userns", "keep-id");
+  return flags;
+}
+
+/** Commands get nothing that came from .env. The client must, or it would ask another daemon for our container. */
+function engineSettings(): NodeJS.ProcessEnv {
+  const entries = Object.entries(process.env).filter(([name]) => ENGINE_SETTING.test(name));
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,271 @@
+import { expect, setDefaultTimeout, test } from "bun:test";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Chats } from "../../skills/gateway/server/chats.ts";
+import { Telegram } from "../../skills/gateway/server/telegram.ts";
+import { asks, frame, PROJECT, refuses, SLOW, says, sse, stage, until } from "../helpers.ts";
+import { BOT_TOKEN, fakeTelegram, gatewayFor, OWNER, refusal, serve, startServer } from "./server-helpers.ts";
+
+setDefaultTimeout(SLOW);
+
+async function withBot(scene, { args, forgetful } = {}) {
+  const bot = await fakeTelegram({ forgetful });
+  const restart = () => serve(scene, { args, env: bot.env });
+  return { bot, restart, server: await restart() };
+}
+
+test("a long answer arrives whole and in order, as plain text, through a 429", async () => {
+  const lines = Array.from({ length: 500 }, (_, at) => `Point ${at}: <b>a_b</b> *c*.`);
+  const scene = await stage(says(`<think>Hmm.</think>${lines.join("\n")}`));
+  const { bot } = await withBot(scene);
+  bot.refusals.sendMessage = [refusal(429, "Too Many Requests", { retry_after: 1 })];
+  bot.write("go");
+  await bot.hears("Point 499");
+  expect(bot.textsTo().join("\n")).toBe(lines.join("\n"));
+  expect(bot.sent.filter((message) => message.parse_mode)).toEqual([]);
+  const [refused, repeated] = bot.callsTo("sendMessage");
+  expect(repeated.time - refused.time).toBeGreaterThan(950);
+  expect(bot.callsTo("sendChatAction")[0].body).toEqual({ chat_id: OWNER, action: "typing" });
+});
+
+test("thinking stays out of the chat however it is tagged, but a mention of a tag is kept", async () => {
+  const mention = "Write <think> and then\n</think>";
+  const scene = await stage(says("<reasoning>Hmm.</reasoning>One"), says("Hmm.\n</think>\n\nTwo"), says(mention));
+  const { bot } = await withBot(scene);
+  for (const count of [1, 2, 3]) {
+    bot.write("go");
+    await until(() => bot.sent.length === count);
+  }
+  expect(bot.textsTo()).toEqual(["One", "Two", mention]);
+});
+
+test("a stranger is told their id, a group hears nothing, and each user has a session of their own", async () => {
+  const scene = await stage();
+  const { bot, server } = await withBot(scene);
+  bot.write("from a stranger", { from: 777 });
+  bot.write("from a group", { type: "group" });
+  bot.write(undefined);
+  bot.write("from the other user", { from: 77 });
+  await bot.hears("ok", 77);
+  await bot.hears("Your id is 777", 777);
+  await bot.hears("only text");
+  expect(bot.textsTo()).toHaveLength(1);
+  expect(scene.requests).toHaveLength(1);
+  expect(await server.json("GET conversations")).toMatchObject([{ session: "telegram-77" }]);
+});
+
+test("only the chat's own user can press its buttons, and only once", async () => {
+  const scene = await stage(asks(["exec", { command: "echo ran >> log" }]));
+  const { bot } = await withBot(scene);
+  bot.write("go");
+  const question = await bot.question("echo ran");
+  bot.press(question, "Allow", 77);
+  await until(() => bot.callsTo("answerCallbackQuery").length === 1);
+  expect(scene.has("log")).toBe(false);
+  bot.press(question, "Allow");
+  await bot.hears("ok");
+  bot.press(question, "Allow");
+  await until(() => bot.callsTo("answerCallbackQuery").length === 3);
+  const answers = bot.callsTo("answerCallbackQuery").map(({ body }) => body.text);
+  expect(answers.join(" ")).toMatch(/not yours.*Allowed.*no longer open/);
+  expect(scene.read("log")).toBe("ran\n");
+  expect(bot.callsTo("editMessageReplyMarkup")[0].body.message_id).toBe(question.message_id);
+});
+
+test("a long command is shown whole, with the buttons below its end", async () => {
+  const scene = await stage(asks(["exec", { command: `echo first ${"word ".repeat(1500)}; echo last` }]));
+  const { bot } = await withBot(scene);
+  bot.write("go");
+  expect(await bot.question("echo last")).toBe(bot.sent.at(-1));
+  expect(bot.textsTo().join(" ").match(/word/g)).toHaveLength(1500);
+});
+
+test("a message during an approval denies the call, skips the rest, and steers", async () => {
+  const scene = await stage(asks(["exec", { command: "touch a" }], ["exec", { command: "touch b" }]));
+  const { bot } = await withBot(scene);
+  bot.write("go");
+  await bot.question("touch a");
+  bot.write("No, leave it");
+  await bot.hears("ok");
+  expect([scene.has("a"), scene.has("b"), scene.requests.length]).toEqual([false, false, 2]);
+  expect(scene.sent()).toMatch(/did not approve.*skipped.*No, leave it/i);
+});
+
+test("messages that arrive together are all heard, in order", async () => {
+  const scene = await stage();
+  const bot = await fakeTelegram();
+  for (const text of ["one", "two", "three"]) bot.write(`number-${text}`);
+  await serve(scene, { env: bot.env });
+  await until(() => scene.requests.length > 0 && scene.sent().includes("number-three"));
+  expect(scene.sent()).toMatch(/number-one.*number-two.*number-three/);
+});
+
+test("/start explains, /stop cancels, and /new begins a conversation that outlives a restart", async () => {
+  const scene = await stage(() => {});
+  const { bot, server, restart } = await withBot(scene);
+  bot.write("/start");
+  await bot.hears("/new");
+  bot.write("earlier words");
+  await until(() => scene.requests.length === 1);
+  bot.write("/stop@some_bot");
+  bot.write("straight after");
+  await bot.hears("Cancelled");
+  await bot.hears("ok");
+  bot.write("/new");
+  await bot.hears("This is a new conversation");
+  await server.stop();
+  await restart();
+  scene.replies.push(says("afresh"));
+  bot.write("later words");
+  await bot.hears("afresh");
+  expect(scene.sent()).not.toContain("earlier words");
+  expect(bot.textsTo().join()).not.toContain("interrupted");
+});
+
+test("a question, a cut answer, a failure and an unknown command are told, but a failed attempt is not", async () => {
+  const brokenOff = sse(frame({ content: "Lost words. ".repeat(900) }));
+  const scene = await stage(asks(["wait", { question: "Which one?" }]), brokenOff, says("Half", "length"));
+  scene.replies.push(refuses(400, { error: { message: "No such model" } }));
+  const { bot } = await withBot(scene);
+  for (const [text, expected] of [
+    ["go", "Which one?"],
+    ["That one", "length limit"],
+    ["again", "No such model"],
+    ["/absent", "no skill /absent"],
+  ]) {
+    bot.write(text);
+    await bot.hears(expected);
+  }
+  expect(bot.textsTo().join()).not.toContain("Lost words");
+});
+
+test.each(["SIGKILL", "SIGTERM"])(
+  "after %s in mid-run the chat is told once, and nothing runs twice",
+  async (signal) => {
+    const scene = await stage(() => {});
+    const { bot, server, restart } = await withBot(scene, { forgetful: true });
+    bot.write("only once");
+    await until(() => scene.requests.length === 1);
+    await server.stop(signal);
+    const second = await restart();
+    await bot.hears("interrupted");
+    await second.stop();
+    await restart();
+    bot.write("/start");
+    await bot.hears("/new");
+    expect([bot.textsTo().length, scene.requests.length]).toEqual([2, 1]);
+  },
+);
+
+test("a message is heard even if its id is one that Telegram has used before", async () => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot, server, restart } = await withBot(scene);
+  bot.write("one");
+  await bot.hears("first");
+  await until(() => bot.callsTo("getUpdates").length === 2);
+  await server.stop();
+  bot.startIdsAt(5000);
+  await restart();
+  bot.write("two");
+  await bot.hears("second");
+  expect(scene.requests).toHaveLength(2);
+});
+
+test("polling goes on after a proxy's error page, a webhook and a second poller", async () => {
+  const scene = await stage();
+  const bot = await fakeTelegram();
+  bot.refusals.getUpdates = [
+    "<html>Bad gateway</html>",
+    refusal(409, "Conflict: can't use getUpdates method while webhook is active"),
+    refusal(409, "Conflict: terminated by other getUpdates request"),
+  ];
+  const { printed } = await serve(scene, { env: bot.env });
+  bot.write("go");
+  await bot.hears("ok");
+  expect(bot.callsTo("deleteWebhook")).toHaveLength(1);
+  expect(printed.stderr).toMatch(/HTTP 502.*Removing the webhook.*Another program is polling/s);
+});
+
+test("a user who has blocked the bot costs only that message", async () => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot, server } = await withBot(scene);
+  bot.refusals.sendMessage = [refusal(403, "Forbidden: bot was blocked by the user")];
+  bot.write("one");
+  await until(() => server.printed.stderr.includes("blocked"));
+  bot.write("two");
+  await bot.hears("second");
+  expect(bot.textsTo()).toEqual(["second"]);
+});
+
+test.each([
+  [{ TELEGRAM_BOT_TOKEN: "123456:not-the-right-token" }, /TELEGRAM_BOT_TOKEN.*BotFather/],
+  [{ TELEGRAM_BOT_TOKEN: "not-the-right shape" }, /TELEGRAM_BOT_TOKEN.*BotFather/],
+  [{ TELEGRAM_ALLOW: "@ada" }, /TELEGRAM_ALLOW.*ids/],
+  [{ TELEGRAM_API_URL: "nowhere" }, /TELEGRAM_API_URL/],
+])("the setting %j ends the command with exit 2 and the fix", async (wrong, fix) => {
+  const bot = await fakeTelegram();
+  const { ended } = await startServer(await stage(), { env: { ...bot.env, ...wrong } });
+  const { code, stdout, stderr } = await ended;
+  expect([code, stderr]).toEqual([2, expect.stringMatching(fix)]);
+  expect(stdout + stderr).not.toContain("not-the-right");
+});
+
+test("the token reaches no command, model, chat, output or stored file", async () => {
+  const scene = await stage(asks(["exec", { command: "env > seen; cat .env" }]));
+  scene.write(".env", `TELEGRAM_BOT_TOKEN=${BOT_TOKEN}`);
+  const { bot, server } = await withBot(scene, { args: ["-y"] });
+  bot.write(`My token is ${BOT_TOKEN}`);
+  await bot.hears("ok");
+  const { stdout, stderr } = await server.stop();
+  const files = readdirSync(scene.home, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const stored = files.map((file) => readFileSync(join(file.parentPath, file.name), "utf8"));
+  expect([scene.read("seen"), scene.sent(), stdout, stderr, ...stored].join()).not.toContain(BOT_TOKEN);
+});
+
+test("a job's answer goes to its chat even after /new, and NO_REPLY makes no sound at all", async () => {
+  const add = (prompt) => ["schedule", { action: "add", in: 0.01, prompt }];
+  const question = asks(["wait", { question: "Anything else?" }]);
+  const listCall = { index: 0, id: "look", function: { name: "schedule", arguments: '{"action":"list"}' } };
+  const look = sse(frame({ content: "Let me look." }) + frame({ tool_calls: [listCall] }, "tool_calls"));
+  const scene = await stage(asks(add("quiet"), add("loud")), question, look, says("NO_REPLY."), says("Your tea!"));
+  const { bot } = await withBot(scene, { args: ["-y"] });
+  bot.write("go");
+  await bot.hears("Anything else?");
+  bot.write("/new");
+  await bot.hears("This is a new");
+  const typedBefore = bot.callsTo("sendChatAction").length;
+  await bot.hears("Your tea!");
+  expect(bot.textsTo()).toEqual(["Anything else?", "This is a new conversation.", "Your tea!"]);
+  expect(bot.callsTo("sendChatAction")).toHaveLength(typedBefore);
+});
+
+test("an approval that nobody answers is denied, and both the chat and the model hear that it timed out", async () => {
+  const scene = await stage(asks(["exec", { command: "touch a" }]));
+  const bot = await fakeTelegram();
+  const { agent, conversations } = await gatewayFor(scene, { approvalMs: 1 });
+  const channel = new Telegram({ token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: ["7"] }, () => {});
+  const stop = new AbortController();
+  const serving = new Chats(agent, conversations, channel).serve(stop.signal).catch(() => {});
+  bot.write("go");
+  await bot.hears("timed out");
+  await until(() => scene.requests.length === 2);
+  stop.abort();
+  await serving;
+  expect([scene.has("a"), scene.sent()]).toEqual([false, expect.stringContaining("timed out")]);
+});
+
+test("a stored version 1 state is obeyed, and a damaged one is reported and left alone", async () => {
+  const scene = await stage();
+  scene.write("../home/telegram.json", scene.read(join(PROJECT, "test/fixtures/telegram-v1.json")));
+  const { bot, server } = await withBot(scene);
+  bot.write("go");
+  await bot.hears("ok");
+  expect(bot.textsTo()[0]).toContain("interrupted");
+  expect(scene.has(scene.sessionFile("telegram-7.0a1b2c3d"))).toBe(true);
+  await server.stop();
+
+  scene.write("../home/telegram.json", "{torn");
+  const { code, stderr } = await (await startServer(scene, { env: bot.env })).ended;
+  expect([code, stderr]).toEqual([2, expect.stringContaining("telegram.json is damaged")]);
+  expect(scene.read("../home/telegram.json")).toBe("{torn");
+});

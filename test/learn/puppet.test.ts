@@ -1,0 +1,168 @@
+import { expect, test } from "bun:test";
+import { faultIn } from "../../skills/learn/puppet/server.ts";
+import { KEY, NO_MODEL, stage } from "../helpers.ts";
+
+const READ_A = 'read_file {"path":"a"}';
+const READ_B = 'read_file {"path":"b"}';
+
+/** One agent with a puppet, and two files for it to read. */
+async function puppet({ use = [], ...options } = {}) {
+  const scene = await stage();
+  scene.write("a", "text of a");
+  scene.write("b", "text of b");
+  const agent = await scene.agent({ use: ["puppet", ...use], ...options });
+  const send = (prompt, more) => scene.run({ agent, prompt, ...more });
+  return { scene, agent, send };
+}
+const callsPerStep = ({ of }) => of("assistant").map((reply) => reply.calls.length);
+const retries = ({ of }) => of("retry").map((retry) => retry.kind);
+
+test.each([
+  ["on lines", `${READ_A}\n${READ_B}\nthen\n${READ_A}`],
+  ["on one line", `${READ_A} and ${READ_B} then ${READ_A}`],
+  ["with CRLF, blank lines and a capital", `${READ_A}\r\n\r\n ${READ_B} \r\nThen\r\n${READ_A}\r\nthen`],
+])("calls next to each other are one step, and the answer quotes the results: %s", async (_form, prompt) => {
+  const run = await (await puppet()).send(prompt);
+  expect(callsPerStep(run)).toEqual([2, 1, 0]);
+  expect(run.final.text).toMatch(/text of a.*text of b.*text of a/s);
+});
+
+test("a joining word inside a call's JSON joins nothing", async () => {
+  const { send } = await puppet();
+  const { of } = await send('exec {"command":"if true; then echo \\"this and that\\"; fi"}');
+  expect(of("observation").map((result) => result.output)).toEqual(["this and that\n"]);
+});
+
+test("broken JSON reaches the agent as a broken call", async () => {
+  const { of, final } = await (await puppet()).send('read_file {"path":"a');
+  expect([of("tool_call")[0].args, final.status]).toEqual([null, "done"]);
+  expect(final.text).toContain("not a complete JSON object");
+});
+
+test("show answers with the whole request of its own step", async () => {
+  const { final } = await (await puppet()).send(`${READ_A} then show`);
+  for (const part of ["role: system", "tool_call_id", "text of a", "name: edit_file"])
+    expect(final.text).toContain(part);
+});
+
+test("other words are quoted back, with what the puppet is and what it understands", async () => {
+  const run = await (await puppet()).send("tell me a story and show");
+  expect(run.final.text).toMatch(/not a real model.*tell me a story.*fail 429/s);
+});
+
+test("among orders, as in a job's prompt, other lines are passed over and the answer says so", async () => {
+  const run = await (await puppet()).send(`[A job is due. Do what follows, and then answer.]\n\n${READ_A}`);
+  expect(run.final.text).toMatch(/text of a.*passed over.*A job is due/s);
+});
+
+test("a skill's orders are followed, but not its examples", async () => {
+  const { scene, send } = await puppet();
+  scene.write(".agents/skills/mine/SKILL.md", `---\ndescription: Mine.\n---\n${READ_A}\n\`\`\`\nfail 400\n\`\`\`\n`);
+  const { final } = await send(`/mine ${READ_B}`);
+  expect(final.text).toMatch(/text of a.*text of b/s);
+});
+
+test.each([
+  ["429", "rate_limit"],
+  ["401", "auth"],
+  ["503", "server"],
+  ["cut", "server"],
+  ["stall", "timeout"],
+])(
+  "fail %s costs one attempt, each time that it is asked for",
+  async (how, kind) => {
+    const { send } = await puppet({ idleSeconds: how === "stall" ? 0.3 : 120 });
+    for (let prompts = 0; prompts < 3; prompts++) {
+      const run = await send(`fail ${how}\n${READ_A}`);
+      expect([retries(run), callsPerStep(run), run.final.status]).toEqual([[kind], [1, 0], "done"]);
+    }
+  },
+  20_000,
+);
+
+test.each([
+  ["fail 400", "request"],
+  ["fail 413", "overflow"],
+  ["fail 401 then fail 401", "auth"],
+])("%s fails its run, and not the next", async (prompt, kind) => {
+  const { send } = await puppet();
+  expect((await send(prompt)).of("error")[0].kind).toBe(kind);
+  const next = await send(READ_A);
+  expect([retries(next), next.final.status]).toEqual([[], "done"]);
+});
+
+test("it keeps its place through a compaction, and takes no orders from the summary's request", async () => {
+  const { send } = await puppet({ use: ["compaction"] });
+  const run = await send(`${READ_A}\nthen\n${READ_A}\nthen\nfail 413\n${READ_B}`);
+  expect([run.of("compaction").length, callsPerStep(run)]).toEqual([1, [1, 1, 1, 0]]);
+  expect(run.final.text).toContain("text of b");
+});
+
+test("steering takes the place of what was left to do", async () => {
+  const { agent, send } = await puppet();
+  const steers = [READ_B, 'read_file {"path":"c"}'];
+  const afterStep = () => {
+    for (const text of steers.splice(0)) agent.steer("s", text);
+  };
+  const { of } = await send(`${READ_A} then ${READ_A}`, { hooks: { afterStep } });
+  expect(of("tool_call").map((call) => call.args.path)).toEqual(["a", "b", "c"]);
+});
+
+test("after a cancel or a question, the next prompt stands alone", async () => {
+  const { send } = await puppet();
+  const cancel = new AbortController();
+  const onEvent = (event) => event.type === "request" && cancel.abort();
+  const cancelled = await send(`fail stall\n${READ_A}`, { signal: cancel.signal, hooks: { onEvent } });
+  expect(cancelled.final.status).toBe("aborted");
+  expect((await send("hello")).final.text).toMatch(/The user cancelled.*hello/s);
+  expect((await send('wait {"question":"Which?"}')).final.status).toBe("waiting");
+  expect((await send("the red one")).final.text).toMatch(/question was passed on.*the red one/s);
+});
+
+test("each subagent follows its own task", async () => {
+  const { send } = await puppet({ use: ["subagent"] });
+  const tasks = [`${READ_A} then ${READ_B}`, `fail 429 then ${READ_B}`];
+  const { final } = await send(`spawn_subagent ${JSON.stringify({ tasks })}`);
+  expect(final.text).toMatch(/Task 1.*text of a.*text of b.*Task 2.*text of b/s);
+});
+
+test("a configured key is never sent and stays masked, whatever the protocol", async () => {
+  const { scene, agent, send } = await puppet({ protocol: "anthropic" });
+  const { fetch } = agent;
+  const sent = [];
+  agent.fetch = (url, init) => {
+    sent.push(JSON.stringify([url, init]));
+    return fetch(url, init);
+  };
+  scene.write("a", KEY);
+  const { final } = await send(`fail 429\n${READ_A}`);
+  expect(final.text).toContain("[key hidden]");
+  expect([sent.length, sent.join().includes(KEY), scene.requests]).toEqual([3, false, []]);
+});
+
+test("it works in the user's workspace and home, and approves nothing", async () => {
+  const scene = await stage();
+  const args = ["--use", "puppet", "-s", "mine", 'exec {"command":"touch made"}'];
+  const { stderr } = await scene.cli(args, { env: NO_MODEL });
+  expect(stderr).toContain("not a real model");
+  expect([scene.has("made"), scene.has(scene.sessionFile("mine"))]).toEqual([false, true]);
+  await scene.cli(["--yes", ...args], { env: NO_MODEL });
+  expect(scene.has("made")).toBe(true);
+});
+
+test("it does not inherit the demo's approval of everything", async () => {
+  const scene = await stage();
+  const { of } = await scene.run({ use: ["demo", "puppet"], prompt: 'exec {"command":"echo mine"}' });
+  expect(JSON.stringify(of("tool_call"))).not.toContain("echo mine");
+});
+
+test("the pretend server refuses what a real one would", () => {
+  const user = { role: "user", content: "go" };
+  const call = { role: "assistant", content: "", tool_calls: [{ id: "c" }] };
+  const result = { role: "tool", tool_call_id: "c", content: "ok" };
+  expect(faultIn([user, call, result])).toBeUndefined();
+  expect(faultIn([user, call, user, result])).toContain("has no result");
+  expect(faultIn([user, call, result, result])).toContain("follows no such call");
+  expect(faultIn([user, { role: "assistant", content: "" }])).toContain("empty");
+  expect(faultIn([{ ...user, timestamp: 1 }])).toContain("unknown field timestamp");
+});

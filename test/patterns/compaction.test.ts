@@ -1,0 +1,122 @@
+import { expect, test } from "bun:test";
+import { compactNow } from "../../skills/patterns/compaction/command.ts";
+import { asks, frame, refuses, says, sse, stage } from "../helpers.ts";
+
+const use = ["compaction"];
+
+/** A model with a window of so many bytes, that reads twenty large files. */
+async function longTask(window, summary = "THE-GIST") {
+  const scene = await stage();
+  let read = 0;
+  scene.refused = 0;
+  scene.fallback = (response, request) => {
+    if (JSON.stringify(request).length > window) return ++scene.refused && refuses(400, "prompt is too long")(response);
+    if (!request.tools) return says(summary)(response);
+    if (read === 20) return says("finished")(response);
+    asks(["read_file", { path: scene.write(`f${read}`, `text-${read++}- ${"word ".repeat(800)}`) }])(response);
+  };
+  return scene;
+}
+
+test("a long run stays in its window and keeps its task, and the disk keeps everything", async () => {
+  const scene = await longTask(32_000);
+  const { final, of } = await scene.run({
+    use,
+    contextTokens: 8000,
+    prompt: "the-task",
+    extraBody: { tool_choice: "auto" },
+  });
+  expect([final.text, scene.refused, of("compaction").length > 1]).toEqual(["finished", 0, true]);
+  expect(of("text").map((event) => event.delta)).toEqual(["finished"]);
+  expect(scene.requests.filter((request) => !request.tools && request.tool_choice)).toEqual([]);
+  await scene.run({ use, contextTokens: 8000 });
+  expect(scene.sent()).toMatch(/THE-GIST.*the-task.*text-19-/);
+  expect([scene.sent(), scene.read(scene.sessionFile("s"))].map((text) => text.includes("text-0-"))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+test("a window smaller than configured is survived", async () => {
+  const scene = await longTask(20_000);
+  expect([(await scene.run({ use })).final.text, scene.refused > 0]).toEqual(["finished", true]);
+});
+
+test("a prompt that can never fit fails at once, and the next one works", async () => {
+  const scene = await longTask(20_000);
+  const { of } = await scene.run({ use, prompt: "word ".repeat(30_000) });
+  expect([of("error")[0].kind, scene.requests.length]).toEqual(["overflow", 1]);
+  expect((await scene.run({ use })).final.text).toBe("finished");
+});
+
+test("an empty summary replaces nothing, and fails the run only once the server refuses it", async () => {
+  const scene = await longTask(32_000, "");
+  const { final, of } = await scene.run({ use, contextTokens: 8000 });
+  expect([of("warning").length, scene.refused, final.text]).toEqual([1, 1, expect.stringContaining("empty summary")]);
+  expect(scene.read(scene.sessionFile("s"))).not.toContain("checkpoint");
+});
+
+test("a result too large for the tail still reaches the model, without its middle", async () => {
+  const scene = await stage(asks(["exec", { command: "cat big" }]), says("THE-GIST"));
+  scene.write("big", `FIRST ${"word ".repeat(3000)} LAST`);
+  await scene.run({ use, contextTokens: 4000 });
+  expect(scene.requests.at(-1).messages.at(-1)).toMatchObject({
+    role: "tool",
+    content: expect.stringMatching(/^FIRST.*cut.*LAST$/s),
+  });
+});
+
+test("a long request is not summarised again at every small step", async () => {
+  const scene = await stage(...["a", "b", "c", "d"].map((path) => asks(["read_file", { path }])));
+  scene.write("a", "word ".repeat(100));
+  const { final } = await scene.run({ use, contextTokens: 2000, prompt: "word ".repeat(1500) });
+  expect([final.status, scene.requests.filter((request) => !request.tools).length <= 2]).toEqual(["done", true]);
+});
+
+/** An answer for which the server says that it read so many tokens. */
+function counted(tokens) {
+  const usage = { prompt_tokens: tokens, completion_tokens: 1 };
+  return sse(`${frame({ content: "noted" }, "stop")}data: ${JSON.stringify({ choices: [], usage })}\n\n`);
+}
+
+test.each([
+  { tokens: 15_000, compactions: 1 },
+  { tokens: 4000, compactions: 0 },
+])("the server's count decides, also in the next agent: $tokens tokens", async ({ tokens, compactions }) => {
+  const scene = await stage(counted(tokens));
+  const options = { use, contextTokens: 16_000 };
+  await scene.run({ ...options, prompt: "1 ".repeat(6000) });
+  const { of } = await scene.run({ ...options, prompt: "And now?" });
+  expect(of("compaction")).toHaveLength(compactions);
+});
+
+test("in a small window, a model that follows the offsets sees every line of a file", async () => {
+  const scene = await stage();
+  const lines = Array.from({ length: 300 }, (_, number) => `line ${number} of the file, with some words after it`);
+  scene.write("long", lines.join("\n"));
+  let seen = "";
+  scene.replies.push(asks(["read_file", { path: "long" }]));
+  scene.fallback = (response, request) => {
+    if (!request.tools) return says("THE-GIST")(response);
+    const page = request.messages.at(-1).content;
+    seen += page;
+    const offset = /offset\D+(\d+)/.exec(page)?.[1];
+    const reply = offset ? asks(["read_file", { path: "long", offset: Number(offset) }]) : says("finished");
+    reply(response);
+  };
+  const { of } = await scene.run({ use, contextTokens: 4096 });
+  expect(of("compaction")).not.toBeEmpty();
+  expect(lines.filter((line) => !seen.includes(line))).toBeEmpty();
+});
+
+test("/compact summarises the whole conversation, and says so when there is none", async () => {
+  const scene = await stage(says("an early answer"), says("THE-GIST"));
+  const agent = await scene.agent({ use });
+  const { signal } = new AbortController();
+  expect(await compactNow(agent, "s", signal)).toContain("nothing to summarise");
+  await scene.run({ agent });
+  expect(await compactNow(agent, "s", signal)).toContain("Summarised 2");
+  await scene.run({ agent });
+  expect(scene.sent()).toContain("THE-GIST");
+  expect(scene.sent()).not.toContain("an early answer");
+});
