@@ -1,133 +1,105 @@
-// A connection to one MCP server: a child process that speaks JSON-RPC, one message a line, on stdin and stdout.
+// MCP has two eras. An old server wants a handshake first, which settles the version. A new one (2026-07-28) has no
+// handshake, and wants the version in every request. This file finds out which one it has met, and speaks accordingly.
 //
-//   → {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":2}}}
-//   ← {"jsonrpc":"2.0","id":2,"result":{"content":[{"type":"text","text":"3"}]}}
+//   new   → server/discover   ← {"supportedVersions":["2026-07-28"]}
+//   old   → server/discover   ← an error, or nothing    → initialize   ← {"protocolVersion":"2025-11-25"}
 
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { type Args, describe, isObject, parseJson } from "../../../agent-loop-mini.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Args, asObject } from "../../../agent-loop-mini.ts";
+import { Refusal, type Sending, type Transport } from "./rpc.ts";
 
-const MAX_MESSAGE = 32 * 1024 * 1024;
-const MAX_LAST_WORDS = 500;
-const EXIT_MS = 1000;
-const DRAIN_MS = 50; // how long we read on after a server has exited
-const UNKNOWN_METHOD = { code: -32601, message: "Method not found" };
-// A server is somebody else's program, so it gets only these from our environment, and what its entry names.
-const INHERITED = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR"];
-
-export type ServerEntry = { command: string; args?: string[]; env?: Record<string, string>; cwd?: string };
-export type Connection = {
-  request<Result>(method: string, params: Args, signal: AbortSignal): Promise<Result>;
-  notify(method: string, params?: Args): void;
-  close(): Promise<void>;
+export const NEW_VERSION = "2026-07-28";
+const OLD_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]; // alike in all that we use
+const CLIENT_INFO = { name: "agent-loop-mini", version: "1" };
+const HELLO = { protocolVersion: OLD_VERSIONS[0], capabilities: {}, clientInfo: CLIENT_INFO };
+const META = {
+  "io.modelcontextprotocol/protocolVersion": NEW_VERSION,
+  "io.modelcontextprotocol/clientCapabilities": {},
+  "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
 };
-type Incoming = { id?: number | string; method?: string; result?: unknown; error?: { message?: string } };
+// The errors that only a new server gives.
+export const WRONG_HEADERS = -32020;
+const MISSING_CAPABILITY = -32021;
+const WRONG_VERSION = -32022;
+const PATIENCE_MS = 2000; // after this much silence, a server may be an old one
+const CANCEL_MS = 1000;
 
-export function connect({ command, args = [], env, cwd }: ServerEntry): Connection {
-  const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
-  // In a process group of its own, so that Ctrl-C cancels a call without killing the server.
-  const child = spawn(command, args, { cwd, env: { ...inherited, ...env }, detached: true });
-  return new StdioConnection(child);
+/** `welcome` is what the server said of itself. Until the handshake has settled it, there is no version. */
+export type Connection = { transport: Transport; version?: string; welcome: Args };
+type Request = Sending & { method: string; params: Args };
+
+let nextId = 1;
+
+/** Finds the era by asking as a new client would, and else shakes hands. */
+export async function connect(transport: Transport, signal: AbortSignal): Promise<Connection> {
+  const decided = new AbortController();
+  const discovery = discover(transport, AbortSignal.any([signal, decided.signal]));
+  const discoveredSoon = () => Promise.race([discovery, sleep(PATIENCE_MS, undefined, { ref: false })]);
+  try {
+    const discovered = await discoveredSoon();
+    if (discovered) return discovered;
+    // The silence may have been a slow start. If the server now takes the handshake, it is old from here on, even if
+    // it knows both eras. If it refuses, it may have answered the first question after all.
+    return await shakeHands(transport, signal).catch(async (error) => {
+      const late = error instanceof Refusal ? await discoveredSoon() : undefined;
+      if (!late) throw error;
+      return late;
+    });
+  } finally {
+    decided.abort();
+  }
 }
 
-class StdioConnection implements Connection {
-  private child: ChildProcessWithoutNullStreams;
-  private exited: Promise<void>;
-  private waiting = new Map<unknown, (reply: Incoming) => void>(); // by the id of the request
-  private nextId = 1;
-  private unfinishedLine = "";
-  private lastWords = ""; // the end of what it wrote to stderr
-  private causeOfDeath = "";
-
-  constructor(child: ChildProcessWithoutNullStreams) {
-    this.child = child;
-    child.stdin.on("error", () => {}); // a dead server is reported by its exit
-    child.stdout.setEncoding("utf8").on("data", (text) => this.read(text));
-    child.stderr.setEncoding("utf8").on("data", (text) => {
-      this.lastWords = (this.lastWords + text).slice(-MAX_LAST_WORDS);
-    });
-    const ending = new Promise<string>((resolve) => {
-      child.on("error", (error) => resolve(`could not be run: ${error.message}`));
-      child.on("exit", (code, signal) => setTimeout(resolve, DRAIN_MS, `exited (${code ?? signal})`));
-    });
-    this.exited = ending.then((why) => this.giveUp(why));
+/** Resolves to nothing if the server is old. Old servers refuse in many ways, so only the new ways are told apart. */
+async function discover(transport: Transport, signal: AbortSignal): Promise<Connection | undefined> {
+  const connection: Connection = { transport, version: NEW_VERSION, welcome: {} };
+  let versions: unknown;
+  try {
+    connection.welcome = await request(connection, { method: "server/discover", params: {}, signal });
+    versions = connection.welcome.supportedVersions;
+    if (Array.isArray(versions) && versions.includes(NEW_VERSION)) return connection;
+  } catch (error) {
+    if (!(error instanceof Refusal)) return undefined;
+    if (error.code === WRONG_HEADERS || error.code === MISSING_CAPABILITY) throw error;
+    if (error.code === WRONG_VERSION) versions = asObject(error.data).supported ?? ["in another version"];
   }
+  if (!Array.isArray(versions) || versions.some((version) => OLD_VERSIONS.includes(version))) return undefined;
+  throw new Error(`It speaks MCP ${versions.join(" and ")}, and we do not.`);
+}
 
-  request = <Result>(method: string, params: Args, signal: AbortSignal): Promise<Result> => {
-    if (this.causeOfDeath) return Promise.reject(new Error(this.causeOfDeath));
-    const id = this.nextId++;
-    return new Promise((resolve, reject) => {
-      const settle = ({ result, error }: Incoming): void => {
-        this.waiting.delete(id);
-        signal.removeEventListener("abort", cancel);
-        if (error) reject(new Error(error.message));
-        else resolve(result as Result);
-      };
-      const cancel = (): void => {
-        // The specification forbids cancelling the handshake.
-        if (method !== "initialize") this.notify("notifications/cancelled", { requestId: id });
-        settle({ error: { message: describe(signal.reason) } });
-      };
-      this.waiting.set(id, settle);
-      signal.addEventListener("abort", cancel);
-      this.send({ id, method, params });
-    });
-  };
+export async function shakeHands(transport: Transport, signal: AbortSignal): Promise<Connection> {
+  const welcome = await request({ transport, welcome: {} }, { method: "initialize", params: HELLO, signal });
+  const version = String(welcome.protocolVersion);
+  if (!OLD_VERSIONS.includes(version)) throw new Error(`It speaks MCP ${version}, and we do not.`);
+  const headers = { "mcp-protocol-version": version };
+  await transport.notify({ method: "notifications/initialized" }, { signal, headers });
+  return { transport, version, welcome };
+}
 
-  /** A notification is a message with no id, so it gets no reply. */
-  notify = (method: string, params?: Args): void => this.send({ method, params });
-
-  /** The specification's order: close its input, then SIGTERM, then SIGKILL. */
-  close = async (): Promise<void> => {
-    const wasAlive = !this.causeOfDeath;
-    this.child.stdin.end();
-    const ask = setTimeout(() => this.signalGroup("SIGTERM"), EXIT_MS);
-    const insist = setTimeout(() => this.signalGroup("SIGKILL"), 2 * EXIT_MS);
-    await this.exited;
-    clearTimeout(ask);
-    clearTimeout(insist);
-    if (wasAlive) this.signalGroup("SIGKILL"); // anything that it started and left behind
-  };
-
-  private send(message: Args): void {
-    const line = JSON.stringify({ jsonrpc: "2.0", ...message });
-    this.child.stdin.write(`${line}\n`);
+/** Resolves to the request's result. `headers` are for a new server alone. */
+export async function request(connection: Connection, { method, params, signal, headers }: Request): Promise<Args> {
+  signal.throwIfAborted();
+  const { transport, version } = connection;
+  const message = { id: nextId++, method, params };
+  const sending: Sending = { signal, headers: version ? { "mcp-protocol-version": version } : {} };
+  if (version === NEW_VERSION) {
+    message.params = { ...params, _meta: META };
+    sending.headers = { ...sending.headers, "mcp-method": method, ...headers };
   }
-
-  private read(text: string): void {
-    const lines = text.split("\n");
-    lines[0] = this.unfinishedLine + lines[0];
-    this.unfinishedLine = lines.pop() ?? "";
-    if (this.unfinishedLine.length > MAX_MESSAGE) {
-      this.giveUp("sent a message of over 32 MB");
-      this.child.stdout.destroy();
-    }
-    for (const line of lines) {
-      const message = parseJson(line);
-      // Some servers also print a banner, although the specification forbids it.
-      if (isObject(message)) this.receive(message);
-    }
+  try {
+    const { result, error } = await transport.request(message, sending);
+    if (error) throw new Refusal(error);
+    return asObject(result);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    if (method === "tools/call") await cancel(connection, message.id);
+    throw signal.reason;
   }
+}
 
-  private receive(message: Incoming): void {
-    const { id, method } = message;
-    if (!method) {
-      const settle = this.waiting.get(id);
-      settle?.(message);
-    } else if (id !== undefined) {
-      // The server may ask us things too. We offered no features, so only a ping gets a yes.
-      this.send(method === "ping" ? { id, result: {} } : { id, error: UNKNOWN_METHOD });
-    }
-  }
-
-  /** Fails the open requests, and all later ones. */
-  private giveUp(why: string): void {
-    this.causeOfDeath ||= `The server ${why}. ${this.lastWords}`.trim();
-    for (const settle of this.waiting.values()) settle({ error: { message: this.causeOfDeath } });
-  }
-
-  private signalGroup(signal: string): void {
-    try {
-      process.kill(-Number(this.child.pid), signal); // a negative id means the whole process group
-    } catch {} // gone already
-  }
+/** A new HTTP server takes the closed response for a cancel. Any other must be told, or it would work on. */
+async function cancel({ transport, version = "" }: Connection, requestId: number): Promise<void> {
+  if (transport.kind === "http" && version === NEW_VERSION) return;
+  const sending = { signal: AbortSignal.timeout(CANCEL_MS), headers: { "mcp-protocol-version": version } };
+  await transport.notify({ method: "notifications/cancelled", params: { requestId } }, sending).catch(() => {});
 }

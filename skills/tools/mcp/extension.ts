@@ -1,125 +1,74 @@
 // The Model Context Protocol (MCP): tools that live in another program. A server lists its tools with the same three
 // things that ours have (a name, a description, a JSON Schema), so each becomes an ordinary entry in `agent.tools`,
 // and gets validation, approval and the time limit like any other.
+//
+//   config.ts    reads mcp.json                  server.ts    lists and calls tools, and starts a dead server again
+//   schema.ts    makes a schema fit for models   client.ts    speaks the old era of the protocol, or the new
+//   result.ts    makes a result into text        stdio.ts and http.ts carry the messages
 
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { type Agent, clip, describe, readText, type Tool, validate } from "../../../agent-loop-mini.ts";
-import { type Connection, connect, type ServerEntry } from "./client.ts";
-import { type CallResult, resultText } from "./result.ts";
+import { join } from "node:path";
+import { type Agent, clip, describe, type Tool } from "../../../agent-loop-mini.ts";
+import { checkEntry, isDisabled, readConfig, toTarget } from "./config.ts";
+import { HttpTransport } from "./http.ts";
+import { freeName, tidy } from "./names.ts";
+import { resultText } from "./result.ts";
+import { reshape } from "./schema.ts";
+import { secretsIn } from "./secrets.ts";
+import { CLOSED, type Listed, Server } from "./server.ts";
+import { StdioTransport } from "./stdio.ts";
 
-const VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]; // alike in all that we use
-const HELLO = {
-  protocolVersion: VERSIONS[0],
-  capabilities: {},
-  clientInfo: { name: "agent-loop-mini", version: "1" },
-};
-const MAX_PAGES = 100;
 const MAX_INSTRUCTIONS = 8000;
-// Model APIs allow less in a tool's name than MCP does.
-const MAX_NAME = 64;
-const NOT_IN_A_NAME = /[^\w-]/g;
-const CONFIG_SCHEMA = { type: "object", properties: { mcpServers: { type: "object" } }, required: ["mcpServers"] };
-const ENTRY_SCHEMA = {
-  type: "object",
-  properties: {
-    command: { type: "string" },
-    args: { type: "array", items: { type: "string" } },
-    env: { type: "object" },
-    cwd: { type: "string" },
-    risky: { type: "boolean" },
-  },
-  required: ["command"],
-};
+const MAX_WARNING = 2000; // a server's error may be a whole web page
 
-type Entry = ServerEntry & { risky?: boolean; disabled?: boolean; url?: string };
-type Listed = { name: string; description?: string; inputSchema?: Tool["parameters"] };
-type Welcome = { protocolVersion: string; capabilities?: { tools?: object }; instructions?: string };
-/** What a server brings: its tools, and perhaps advice to the model on how to use them. */
-type Offer = { label: string; tools: Map<string, Tool>; instructions?: string };
+type Offer = { label: string; tools: Map<string, Tool>; instructions: unknown };
 
 export default async function (agent: Agent): Promise<void> {
-  const entries = readConfig(join(agent.home, "mcp.json")).filter(([label, entry]) => {
-    if (entry?.url) agent.log(`mcp: skipped "${label}", since only stdio servers are supported.`, "yellow");
-    return !entry?.url && !entry?.disabled;
-  });
-
-  // The hook comes first: the user may press Ctrl-C, or close the terminal, while a server is still starting.
-  const servers: Connection[] = [];
-  agent.hooks.push({
-    async onClose() {
-      await Promise.all(servers.map((server) => server.close()));
-    },
-  });
-  const starts = entries.map(async ([label, entry]) => {
-    try {
-      const server = launch(agent, label, entry);
-      servers.push(server);
-      return await readOffer(agent, server, { label, risky: entry.risky ?? true });
-    } catch (error) {
-      throw new Error(`MCP server "${label}": ${agent.auth.mask(describe(error))} Check its entry in mcp.json.`);
-    }
-  });
-  for (const offer of await Promise.all(starts)) accept(agent, offer);
-}
-
-function readConfig(path: string): [string, Entry][] {
-  try {
-    const config = JSON.parse(readText(path));
-    validate(config, CONFIG_SCHEMA, "it");
-    return Object.entries(config.mcpServers);
-  } catch (error) {
-    const shape = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}';
-    throw new Error(`${path}: ${describe(error)} It should hold ${shape}.`);
+  const entries = readConfig(join(agent.home, "mcp.json"));
+  // Servers start side by side, but are added in the file's order, so that every request lists the tools alike.
+  const offers = await Promise.all(entries.map(([label, entry]) => start(agent, label, entry)));
+  for (const offer of offers) {
+    if (!offer) continue;
+    for (const [name, tool] of offer.tools) agent.tools.set(freeName(`${offer.label}__${name}`, agent.tools), tool);
+    addInstructions(agent, offer);
   }
 }
 
-function launch(agent: Agent, label: string, entry: Entry): Connection {
-  validate(entry, ENTRY_SCHEMA, label);
-  const cwd = resolve(agent.workspace, entry.cwd ?? ".");
-  if (!existsSync(cwd)) throw new Error(`There is no folder ${cwd}.`);
-  return connect({ ...entry, cwd });
-}
-
-/** The handshake, and then the list of tools, within one time limit. */
-async function readOffer(agent: Agent, server: Connection, entry: { label: string; risky: boolean }): Promise<Offer> {
-  const limit = new AbortController();
-  const tooSlow = new Error(`No answer in ${agent.toolSeconds} s (AGENT_TOOL_SECONDS).`);
-  const timer = setTimeout(() => limit.abort(tooSlow), agent.toolSeconds * 1000);
+/** Never throws: a server that cannot start costs a warning, and its own tools. */
+async function start(agent: Agent, label: string, entry: unknown): Promise<Offer | undefined> {
+  const mask = (text: string): string => agent.auth.mask(text);
   try {
-    const welcome = await server.request<Welcome>("initialize", HELLO, limit.signal);
-    const version = welcome.protocolVersion;
-    if (!VERSIONS.includes(version)) throw new Error(`It speaks MCP ${version}, and we do not.`);
-    server.notify("notifications/initialized");
-    const listed = welcome.capabilities?.tools ? await listTools(server, limit.signal) : [];
+    if (isDisabled(entry)) return undefined;
+    checkEntry(entry);
+    const target = toTarget(entry, agent.workspace);
+    for (const secret of secretsIn(entry)) agent.auth.hide(secret);
+    const server = new Server({
+      openTransport: () => ("url" in target ? new HttpTransport(target) : new StdioTransport(target, mask)),
+      startSeconds: agent.toolSeconds,
+      warn: (message) => warn(agent, label, message),
+    });
+    // The hook comes first: the user may press Ctrl-C, or close the terminal, while the server is still starting.
+    agent.hooks.push({ onClose: () => server.close() });
+    const { tools: listed, instructions } = await server.start();
     // A server's own claim that a tool is read-only is not trusted. Only the user's file can say so.
-    const tools = new Map(listed.map((tool) => [tool.name, toTool(server, tool, entry.risky)]));
-    return { label: entry.label, tools, instructions: welcome.instructions };
-  } finally {
-    clearTimeout(timer);
+    const risky = entry.risky ?? true;
+    const tools = new Map(listed.map((tool) => [tool.name, { ...toTool(server, tool, mask), risky }]));
+    return { label, tools, instructions };
+  } catch (error) {
+    if (error !== CLOSED) warn(agent, label, `It cannot start, so its tools are left out. ${describe(error)}`);
+    return undefined;
   }
 }
 
-/** The list may come in pages. Each page but the last has a "cursor", with which to ask for the next. */
-async function listTools(server: Connection, signal: AbortSignal): Promise<Listed[]> {
-  const tools: Listed[] = [];
-  let cursor: string | undefined;
-  for (let count = 0; count < MAX_PAGES; count++) {
-    const page = await server.request<{ tools: Listed[]; nextCursor?: string }>("tools/list", { cursor }, signal);
-    tools.push(...page.tools);
-    if (typeof page.nextCursor !== "string") return tools;
-    cursor = page.nextCursor;
-  }
-  throw new Error(`Its list of tools goes on for over ${MAX_PAGES} pages.`);
-}
-
-function toTool(server: Connection, { name, description = name, inputSchema }: Listed, risky: boolean): Tool {
+function toTool(server: Server, listed: Listed, mask: (text: string) => string): Tool {
+  // A description, or an argument's default, may quote the server's own settings.
+  const json = JSON.stringify(listed, (_, value) => (typeof value === "string" ? mask(value) : value));
+  const { name, description, inputSchema }: Listed = JSON.parse(json);
+  const { parameters, restore } = reshape(inputSchema);
   return {
-    description,
-    parameters: { properties: {}, ...inputSchema, type: "object" },
-    risky,
+    description: typeof description === "string" ? description : name,
+    parameters,
     async execute(args, { signal }) {
-      const result = await server.request<CallResult>("tools/call", { name, arguments: args }, signal);
+      const result = await server.call(listed.name, restore(args), signal);
       const output = resultText(result);
       if (result.isError) throw new Error(output || "The tool reported an error.");
       return output;
@@ -127,11 +76,10 @@ function toTool(server: Connection, { name, description = name, inputSchema }: L
   };
 }
 
-function accept(agent: Agent, { label, tools, instructions }: Offer): void {
-  for (const [name, tool] of tools) agent.tools.set(freeName(agent, `${label}__${name}`), tool);
+function addInstructions(agent: Agent, { label, instructions }: Offer): void {
   if (typeof instructions !== "string" || !instructions.trim()) return;
   if (instructions.length > MAX_INSTRUCTIONS) {
-    agent.log(`mcp: the instructions of "${label}" were cut to ${MAX_INSTRUCTIONS} characters.`, "yellow");
+    warn(agent, label, `Its instructions were cut to ${MAX_INSTRUCTIONS} characters.`);
   }
   // A stranger wrote them. With < escaped, they cannot close their tag and pass for our own words.
   const text = clip(agent.auth.mask(instructions), MAX_INSTRUCTIONS).replaceAll("<", "&lt;");
@@ -139,15 +87,6 @@ function accept(agent: Agent, { label, tools, instructions }: Offer): void {
   agent.hooks.push({ systemPrompt: () => `${heading}\n<server_instructions>\n${text}\n</server_instructions>` });
 }
 
-/** Tidying can make two names alike, and then the later one gets a number. */
-function freeName(agent: Agent, wanted: string): string {
-  const base = tidy(wanted);
-  const shortBase = base.slice(0, MAX_NAME - "_99999".length);
-  let name = base.slice(0, MAX_NAME);
-  for (let copy = 2; agent.tools.has(name); copy++) name = `${shortBase}_${copy}`;
-  return name;
-}
-
-function tidy(name: string): string {
-  return name.replace(NOT_IN_A_NAME, "_");
+function warn(agent: Agent, label: string, message: string): void {
+  agent.log(`MCP server "${label}": ${clip(agent.auth.mask(message), MAX_WARNING)}`, "yellow");
 }

@@ -4,20 +4,19 @@
 //   "structuredContent": {"orders":[{"item":"teapot"},{"item":"ladle"}]}      data
 
 import { isDeepStrictEqual } from "node:util";
-import { asObject, parseJson } from "../../../agent-loop-mini.ts";
+import { type Args, asObject, parseJson } from "../../../agent-loop-mini.ts";
 
 type Part = { type: string; text?: string; uri?: string; resource?: { text?: string; uri?: string } };
-export type CallResult = { content?: Part[]; structuredContent?: unknown; isError?: boolean };
 
-export function resultText({ content, structuredContent: data }: CallResult): string {
-  const texts = (content ?? []).map(partText);
+export function resultText({ content, structuredContent: data }: Args): string {
+  const texts = Array.isArray(content) ? content.map(partText) : [];
   const hasData = data !== undefined && data !== null;
   if (hasData && !texts.some((text) => repeats(text, data))) texts.push(JSON.stringify(data));
   return texts.join("\n");
 }
 
 function partText({ type, text, uri, resource }: Part): string {
-  return text ?? resource?.text ?? uri ?? `[${type} content, which is not shown]`;
+  return text ?? resource?.text ?? uri ?? resource?.uri ?? `[${type} content, which is not shown]`;
 }
 
 // Many servers send their data twice, and the model need not pay for both. The specification asks for a copy as JSON

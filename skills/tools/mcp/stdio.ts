@@ -1,0 +1,115 @@
+// The stdio transport: the server is a child process, with one message a line on its stdin and stdout.
+
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { isObject, parseJson } from "../../../agent-loop-mini.ts";
+import { encode, MAX_MESSAGE, type Message, responseTo, type Sending, type Transport } from "./rpc.ts";
+
+const MAX_LAST_WORDS = 1500;
+const EXIT_MS = 1000;
+const DRAIN_MS = 50; // how long we read on after a server has exited
+// A server is somebody else's program, so it gets only these from our environment, and what its entry names.
+const INHERITED = [
+  ...["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR"],
+  ...["APPDATA", "COMSPEC", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"], // for Windows
+];
+
+export type Program = { command: string; args: string[]; env: Record<string, string>; cwd: string };
+type Waiter = { resolve(response: Message): void; reject(error: unknown): void };
+
+export class StdioTransport implements Transport {
+  readonly kind = "stdio";
+  isGone = false;
+  private child: ChildProcessWithoutNullStreams;
+  private exited: Promise<void>;
+  private waiting = new Map<Message["id"], Waiter>();
+  private unfinishedLine = "";
+  private lastWords = ""; // the end of what it wrote to stderr
+  private causeOfDeath = "";
+
+  constructor({ command, args, env, cwd }: Program, mask: (text: string) => string) {
+    const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+    // In a process group of its own, so that Ctrl-C cancels a call without killing the server.
+    const child = spawn(command, args, { cwd, env: { ...inherited, ...env }, detached: true });
+    this.child = child;
+    child.stdin.on("error", () => {}); // a dead server is reported by its exit
+    child.stdout.setEncoding("utf8").on("data", (text) => this.read(text));
+    child.stderr.setEncoding("utf8").on("data", (text) => {
+      this.lastWords = mask(this.lastWords + text).slice(-MAX_LAST_WORDS);
+    });
+    const ending = new Promise<string>((resolve) => {
+      child.on("error", (error) => resolve(`could not be run: ${error.message}`));
+      child.on("exit", (code, signal) => {
+        this.isGone = true;
+        setTimeout(resolve, DRAIN_MS, `exited (${code ?? signal})`);
+      });
+    });
+    this.exited = ending.then((why) => this.giveUp(why));
+  }
+
+  async request(message: Message, { signal }: Sending): Promise<Message> {
+    if (this.causeOfDeath) throw new Error(this.causeOfDeath);
+    const stopWaiting = (): void => this.waiting.get(message.id)?.reject(signal.reason);
+    signal.addEventListener("abort", stopWaiting);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.waiting.set(message.id, { resolve, reject });
+        this.write(message);
+      });
+    } finally {
+      this.waiting.delete(message.id);
+      signal.removeEventListener("abort", stopWaiting);
+    }
+  }
+
+  async notify(message: Message): Promise<void> {
+    this.write(message);
+  }
+
+  /** The specification's order: close its input, then SIGTERM, then SIGKILL. */
+  async close(): Promise<void> {
+    this.child.stdin.end();
+    const ask = setTimeout(() => this.signalGroup("SIGTERM"), EXIT_MS);
+    const insist = setTimeout(() => this.signalGroup("SIGKILL"), 2 * EXIT_MS);
+    await this.exited;
+    clearTimeout(ask);
+    clearTimeout(insist);
+  }
+
+  private write(message: Message): void {
+    this.child.stdin.write(`${encode(message)}\n`);
+  }
+
+  private read(text: string): void {
+    const lines = text.split("\n");
+    lines[0] = this.unfinishedLine + lines[0];
+    this.unfinishedLine = lines.pop() ?? "";
+    if (this.unfinishedLine.length > MAX_MESSAGE) {
+      this.giveUp("sent a message of over 32 MB");
+      this.child.stdout.destroy();
+    }
+    for (const line of lines) {
+      const message = parseJson(line);
+      // Some servers also print a banner, although the specification forbids it.
+      if (isObject(message)) this.receive(message);
+    }
+  }
+
+  private receive(message: Message): void {
+    if (!message.method) this.waiting.get(message.id)?.resolve(message);
+    else if (message.id !== undefined) this.write(responseTo(message));
+  }
+
+  /** Fails the open requests and all later ones, and ends anything that the server started and left behind. */
+  private giveUp(why: string): void {
+    this.isGone = true;
+    this.causeOfDeath ||= `The server ${why}. ${this.lastWords}`.trim();
+    for (const { reject } of this.waiting.values()) reject(new Error(this.causeOfDeath));
+    this.signalGroup("SIGKILL");
+  }
+
+  private signalGroup(signal: string): void {
+    try {
+      process.kill(-Number(this.child.pid), signal); // a negative id means the whole process group
+    } catch {} // gone already
+  }
+}
