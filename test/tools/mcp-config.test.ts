@@ -131,5 +131,5 @@ test("an address that came from a variable is masked when the server repeats its
 test("a dying server's words are masked before they are cut", async () => {
   const env = { SHOP_TOKEN: TOKEN, LAST_WORDS: TOKEN + ".".repeat(1490) };
   const { call } = await withServers({ s: program("", { env }) });
-  expect(await call("s__die")).toMatch(/^false: The server exited \(9\)\. [a-z ]*hidden\]\.+$/);
+  expect(await call("s__die")).toMatch(/^false: The server exited \(9\)\. [a-z ]*hidden\]\.+\n/);
 });

@@ -51,7 +51,7 @@ test.each(["old", "new"])("a call that runs out of time is cancelled on the %s e
 
 test.each(["old", "new", "touchy"])("a dead %s server starts again, and its last call is not repeated", async (era) => {
   const { scene, call } = await withServers({ s: program(era) });
-  expect(await call("s__die")).toBe("false: The server exited (9). Out of cheese.");
+  expect(await call("s__die")).toMatch(/^false: The server exited \(9\). Out of cheese.\n.*may have had its effect/);
   expect(await call("s__say_it")).toStartWith("true");
   const calls = received(scene).filter(({ method }) => method === "tools/call");
   expect(calls.map(({ params }) => params.name)).toEqual(["die", "say.it"]);

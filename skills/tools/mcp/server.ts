@@ -9,6 +9,7 @@ import { Refusal, type Transport } from "./rpc.ts";
 
 const MAX_PAGES = 100;
 const MAX_ROUNDS = 20;
+const UNKNOWN_OUTCOME = "The call got no answer, but may have had its effect. Check before you repeat it.";
 export const CLOSED = new Error("The agent has closed.");
 
 export type Listed = { name: string; description?: unknown; inputSchema?: unknown };
@@ -61,7 +62,10 @@ export class Server {
     let requestState: unknown;
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const params = { name, arguments: args, requestState };
-      const result = await request(connection, { method: "tools/call", params, signal, headers });
+      const result = await request(connection, { method: "tools/call", params, signal, headers }).catch((error) => {
+        const isExplained = error instanceof Refusal || error instanceof ForgottenSession || signal.aborted;
+        throw isExplained ? error : new Error(`${describe(error)}\n${UNKNOWN_OUTCOME}`);
+      });
       if (result.resultType !== "input_required") return result;
       const hasQuestions = Object.keys(asObject(result.inputRequests)).length > 0;
       if (hasQuestions || result.requestState === undefined) {
