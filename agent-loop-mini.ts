@@ -1,4 +1,4 @@
-#!/usr/bin/env bun
+#!/usr/bin/env -S bun --no-env-file --config=/dev/null --tsconfig-override=/dev/null
 // agent-loop-mini: a complete LLM agent in one file, written to be read from top to bottom.
 //
 // A model only turns text into text, and remembers nothing. An agent is the program around it. It tells the model
@@ -6,7 +6,6 @@
 //
 //   messages = standing instructions (the "system prompt") + everything said so far + the user's prompt
 //   loop:
-//     add whatever the user has typed meanwhile     (this is "steering")
 //     reply = ask the model, sending all the messages and the list of tools
 //     add the reply to the messages
 //     if the reply has no calls:
@@ -29,147 +28,150 @@
 //      │  └─ runTool                    §6  Tools         checks a call, asks the user, runs it
 //      └─ BlockChunker                  §10 Chunker       cuts the answer into chat-sized pieces ("blocks")
 //
-// §1 to §10 are the agent, and you may stop there. Each idea is here once, in its plainest form, and the file works
-// alone. What real servers, files and keyboards add is in three "companions": skills/companions/providers, guards and terminal.
-// Small helpers (stat, warn, describe, parseJson, readText and the like) do what their names say, and are at the end.
+// §1 to §10 are the agent, and you may stop there. The file works alone, as --plain shows. The "companions" in
+// skills/companions add what real servers, files and keyboards bring, and never replace what you read here.
+// Small helpers (stat, describe, parseJson, readText and the like) do what their names say, and are at the end.
 // Each section has a command to try, with no API key: the "demo" model follows a script, and the "puppet" does what
-// your prompt says. Add --explain to any run to see which line of this file is acting, and the comment above it.
+// your prompt says. Add --explain to any run to see which line is acting, and the comment above it.
 
+import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
-import { basename, delimiter, dirname, join, resolve, sep } from "node:path";
-import type { Readable } from "node:stream";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 
 const THIS_FILE = fs.realpathSync(fileURLToPath(import.meta.url));
-const BUNDLED_SKILLS = join(dirname(THIS_FILE), "skills");
-const USER_SKILLS = join(homedir(), ".agents", "skills");
-const hasExtension = (folder: string): boolean => fs.existsSync(join(folder, "extension.ts"));
 
 // ─── §1 Messages, events, the extension seam ─────────────────────────────────────────────────────────────────────────
-//
 // If each feature had its own branch in the loop, the loop would soon be unreadable. So it knows two kinds of data:
 // messages are what the model is told, and events are what everyone else is told. Features attach from outside.
 //
 //   message   {"role":"assistant","text":"","calls":[{"id":"a1","name":"exec","args":{"command":"ls"}}]}
 //   event     {"type":"observation","id":"a1","name":"exec","ok":true,"output":"README.md","session":"s","time":…}
 //
+// An Agent (§3) holds the settings, the tools and the hooks. An "extension" is a function that is handed the Agent and
+// changes it, as by adding a tool. All that it may change is called the "seam".
+//
 // Try it: bun agent-loop-mini.ts --demo --json     # every event of a run
 
 export type Args = Record<string, unknown>;
-/** `args` is null when the model wrote something other than a JSON object. */
-export type ToolCall = { id: string; name: string; args: Args | null };
+export type ToolCall = { id: string; name: string; args: Args | null }; // null if the model wrote no JSON object
 export type ToolResult = { id: string; name: string; ok: boolean; output: string };
+export type Message =
+  | { role: "user"; text: string; source?: "agent" | "steer" } // a prompt has no source; a note has one
+  | { role: "assistant"; text: string; calls: ToolCall[]; echo?: Args }
+  | { role: "tool"; toolResults: ToolResult[] };
 
-/** A user message with no `source` is a prompt. The others are steering, or notes that the agent itself wrote. */
-type UserMessage = { role: "user"; text: string; source?: "steer" | "agent" };
-type AssistantMessage = { role: "assistant"; text: string; calls: ToolCall[]; echo?: Echo };
-type ToolMessage = { role: "tool"; toolResults: ToolResult[] };
-export type Message = (UserMessage | AssistantMessage | ToolMessage) & { timestamp?: number };
-/** Some models think before they answer, and want their thoughts sent back. A reply keeps those as its "echo". */
-type Echo = { model: string; fields: Args; signatures: Args }; // a signature proves that a thought is unaltered
-
+export type Reply = {
+  text: string;
+  calls: ToolCall[];
+  reasoning: string; // what it thought before it answered, if it tells
+  finish: string | null; // the server's word for why it stopped: "stop", "length" and so on
+  usage: Usage | null;
+  answer?: string; // only if `text` has thoughts in it: the same without them
+  fault?: string; // only if `text` looks like an answer and is none: why not
+  echo?: Args; // data that the server wants back with this reply in later requests
+};
 /** Counted in tokens, the word pieces that models read and bill by: about four bytes each. */
-type Usage = { input: number; output: number; cached?: number };
-/** `finish` is the "finish reason", the server's word for why the model stopped: "stop", "length" and so on. */
-type Reply = { text: string; reasoning: string; calls: ToolCall[]; finish: string | null; usage: Usage | null };
-/** `waiting` needs an answer from the user, `stopped` met a limit, and `aborted` was cancelled. */
-type Ending = { status: "done" | "waiting" | "stopped" | "failed" | "aborted"; text: string };
+export type Usage = { input: number; output: number; cached?: number };
+/** `waiting` needs an answer from the user. `stopped` met a limit, or its answer has a `fault`. */
+type Ending = { status: "done" | "waiting" | "stopped" | "failed" | "aborted"; text: string; fault?: string };
 
 type EventBody =
-  | { type: "user" | "steer" | "block"; text: string }
+  | { type: "user" | "steer" | "block"; text: string } // to "steer" is to speak in mid-run; §10 makes the blocks
   | { type: "request"; step: number; model: string; key: number }
   | { type: "text" | "reasoning"; delta: string } // the next piece of the answer, or of the model's thinking
   | { type: "retry"; kind: FailureKind; message: string; waitMs: number }
   | ({ type: "assistant" } & Reply)
   | ({ type: "tool_call" } & ToolCall)
-  | ({ type: "observation" } & ToolResult) // a call's result
+  | ({ type: "observation" } & ToolResult)
   | { type: "detail"; label?: string; data: unknown } // something for --explain to show
-  | { type: "compaction"; message: string } // old messages were replaced by a summary, to save room
-  | { type: "notice" | "warning" | "error"; message: string; kind?: FailureKind }
+  | { type: "notice" | "warning" | "error" | "compaction"; message: string; kind?: FailureKind }
   | ({ type: "final"; steps: number; usage: Usage } & Ending);
 export type AgentEvent = EventBody & { session: string; time: number };
 export type FinalEvent = Extract<AgentEvent, { type: "final" }>;
 
-/** A JSON Schema describes what a value must look like, as in {"type":"object","required":["path"]}. */
-type Schema = { type?: string | string[]; properties?: Record<string, Schema>; required?: string[] } & Args;
 /** The model sees only the description and the parameters. */
 export type Tool = {
   description: string;
-  parameters: Schema;
-  risky?: boolean | ((args: Args) => boolean); // a risky call needs the user's approval
+  parameters: Schema; // a JSON Schema, such as {"type":"object","required":["path"]}
+  risky?: boolean | ((args: Args, run: Run) => boolean); // a risky call needs the user's approval
   preview?(args: Args, run: Run): MaybeText; // tells the user what a risky call would do, or throws to refuse it
   seconds?(args: Args): number | undefined; // a time limit in place of the usual one
-  execute(args: Args, run: Run): string | Promise<string>;
+  execute(args: Args, run: Run, signal: AbortSignal): string | Promise<string>; // the signal says when to give up
 };
 
-/** A hook is a function that the agent calls at a fixed moment. Some may return a string, to the effect noted. */
+/** A hook is a function that the agent calls at a fixed moment. They are listed in the order in which they come. */
 export type Hooks = {
+  onStart?(): unknown; // every extension has loaded
+  onSkill?(skill: Skill): void; // a skill was read (§7)
+  beforeRun?(run: Run): void; // may change the run, or throw to refuse it
   onEvent?(event: AgentEvent, run: Run): void;
-  beforeRun?(agent: Agent): void;
   systemPrompt?(run: Run): MaybeText; // a string is added to the system prompt
-  /** May reshape run.messages. `overflowed` means that the last request was more than the model can read. */
-  beforeRequest?(run: Run, overflowed: boolean): void | Promise<void>;
+  beforeRequest?(run: Run, overflowed: boolean): unknown; // may reshape run.messages. "Overflowed": they were too long
   beforeTool?(call: ToolCall, run: Run): MaybeText; // a string denies the call
   afterTool?(call: ToolCall, result: ToolResult, run: Run): MaybeText; // a string replaces the output
   afterStep?(run: Run): MaybeText; // a string stops the run
   beforeFinish?(text: string, run: Run): MaybeText; // a string sends the model back to work
-  onClose?(): void | Promise<void>;
+  beforeEnd?(run: Run): void; // may clear run.ending, and then the loop goes on
+  afterRun?(run: Run): void; // however the run ended. It may still save a message
+  onClose?(): unknown;
 };
 type MaybeText = string | undefined | Promise<string | undefined>;
 
-/** What lasts from run to run. An extension is a function that is handed this and changes it: that is the "seam". */
-export type Agent = Omit<Options, "protocol"> & {
-  tools: Map<string, Tool>;
-  hooks: Hooks[];
-  commands: Map<string, { description: string; execute(text: string): unknown }>; // typed at the prompt as /name
-  protocol: Protocol; // what is said to the model's server, and how its reply is read
-  protocolName: string;
-  toWire(messages: Message[], model: string): Args[]; // how messages are put into the server's format
-  fetch(url: string, init: RequestInit): Promise<Response>; // how that server is reached
-  runCommand(argv: string[], run: Run, env?: NodeJS.ProcessEnv): Promise<string>; // how programs are run
-  repairArgs(args: Args, schema: Schema): Args; // a chance to mend a model's slips, such as "41" for 41
-  steer(session: string, text: string): boolean; // false if that session has no run to steer
-  running: Map<string, Run>; // by session
-  extensions: string[]; // the folders of those in use
-  skills: Skill[];
-  auth: AuthFailover; // holds the API keys, and "masks" them: it replaces each one in a text by [key hidden]
-  sessions: SessionManager;
-  memory: MemoryStore;
-  defaultPrompt?: string; // for an extension that brings its own task, as the demo does
-  close(): Promise<void>;
-};
-
 /** What lasts for one prompt. Every hook and tool is handed this, so none of them needs a global. */
-export type Run = {
+export class Run {
   agent: Agent;
-  session: string;
-  parent?: string; // the session that started this one, if an agent did
-  signal: AbortSignal; // fires when the run is cancelled
+  prompt = "";
+  session = newSessionId();
+  signal = new AbortController().signal; // fires when the run is cancelled
+  header: Args & { parent?: string } = {}; // facts to keep with a new session (§8). A subagent has a parent
   hooks: Hooks[];
-  prompt: string;
-  system: string;
-  messages: Message[];
-  inbox: string[]; // steering that the model has not heard yet
-  request?: Args; // the latest request to the model, whole
-  partial: string; // what has arrived of the reply in progress
-  steps: number;
-  usage: Usage;
+  tools: Map<string, Tool>;
+  skills: Skill[] = [];
+  system = "";
+  messages: Message[] = [];
+  request = ""; // the latest request to the model, as JSON
+  steps = 0;
+  usage: Usage = { input: 0, output: 0 };
   ending?: Ending;
-  onOutput?(text: string): void; // is told what a command prints, as it prints it
-  emit(event: EventBody): void;
-  save(entry: SessionEntry): void; // to disk first, then to `messages`
-  end(status: Ending["status"], text: string): void; // sets `ending`, for when the step is over; the first one wins
-};
+  private hookFailures = 0;
+
+  constructor(agent: Agent, chosen: Partial<Run>) {
+    this.agent = agent;
+    this.hooks = [...agent.hooks];
+    this.tools = agent.tools;
+    assignGiven(this, chosen);
+  }
+
+  emit(body: EventBody): void {
+    const event = { ...body, session: this.session, time: Date.now() };
+    for (const hooks of this.hooks) {
+      try {
+        hooks.onEvent?.(event, this);
+      } catch (error) {
+        // Watching must not break the run, so the first such failure is a warning, and the rest pass in silence.
+        const isFirst = this.hookFailures++ === 0;
+        if (isFirst && body.type !== "final") this.warn(`An event hook failed: ${describe(error)}`);
+      }
+    }
+  }
+
+  warn = (message: string): void => this.emit({ type: "warning", message });
+  save = (entry: SessionEntry): void => this.agent.sessions.append(this, entry); // to disk, and then to `messages`
+
+  end(status: Ending["status"], text: string, fault?: string): void {
+    this.ending ??= { status, text, fault }; // the first ending wins, and takes effect when the step is over
+  }
+}
 
 // ─── §2 Inner loop ───────────────────────────────────────────────────────────────────────────────────────────────────
-//
-// A model can ask for the same thing forever, and a process can die halfway through a command. So this loop is the
-// opening pseudocode plus two rules: every run has an end, and nothing acts before it is on disk.
+// A model can go on asking forever, a reply can break off, and a process can die halfway through a command. So to the
+// opening pseudocode we add three rules: every run ends, `done` means a whole answer, and calls are saved first.
 //
 //   step 1   assistant: read_file {"path":"list.txt"}      tool: There is no file list.txt.
 //   step 2   assistant: exec {"command":"ls"}              tool: shopping.txt
@@ -177,253 +179,203 @@ export type Run = {
 //
 // Try it: bun agent-loop-mini.ts --demo --max-steps 2     # a run that meets its limit
 
-const MAX_REPEATS = 3;
-const POLLING_MS = 1000; // a tool that takes this long and succeeds is "polling": waiting for a build, say
-
 /** Steps until something ends the run. It throws if the run is cancelled, or the model or the disk fails. */
 export async function runAgentLoop(run: Run): Promise<Ending> {
-  run.inbox ??= []; // a program that builds its own run need not give one
-  let lastStep = "";
-  let repeats = 0;
-  while (true) {
-    // Steering reopens a run that was about to finish or to ask a question, so that no message goes unheard.
-    if (run.inbox.length > 0 && run.ending?.status !== "stopped") run.ending = undefined;
-    if (run.steps >= run.agent.maxSteps) run.end("stopped", "Stopped at the --max-steps limit.");
-    if (run.ending) return run.ending;
+  while (!run.ending) {
+    if (run.steps >= run.agent.maxSteps) return { status: "stopped", text: "Stopped at the --max-steps limit." };
     run.steps++;
-    readInbox(run);
-    const { text, calls } = await nextReply(run);
-
+    const reply = await nextReply(run);
     // Some servers give "stop" as the finish reason even when the model asks for tools, so the calls decide.
-    if (calls.length === 0) {
-      const objection = await askHooks(run, (hooks) => hooks.beforeFinish?.(text, run));
-      if (objection) run.save({ role: "user", text: objection, source: "agent" });
-      else run.end("done", text);
-      continue;
-    }
-
-    const { record, isPolling } = await runCalls(calls, run);
-    // The same calls with the same results, again and again, mean a stuck model, unless it is polling.
-    repeats = record === lastStep && !isPolling ? repeats + 1 : 1;
-    lastStep = record;
-    if (repeats >= MAX_REPEATS) run.end("stopped", `Stopped: ${repeats} steps in a row repeated calls and results.`);
-    const reason = await askHooks(run, (hooks) => hooks.afterStep?.(run));
-    if (reason) run.end("stopped", reason);
+    if (reply.calls.length > 0) await runCalls(reply.calls, run);
+    else await considerAnswer(reply, run);
+    if (run.ending) for (const hooks of run.hooks) hooks.beforeEnd?.(run);
   }
+  return run.ending;
 }
 
 async function nextReply(run: Run): Promise<Reply> {
-  const { reply, echo } = await callModel(run);
-  const { text, calls, finish } = reply;
-  const isEmpty = text.trim() === "" && calls.length === 0;
+  await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false));
+  const { echo, ...reply } = await callModel(run);
+  const { text, calls } = reply;
   // The reply is saved before any of its calls runs, so after a crash we know what may have happened.
   // An empty one is left out, because some servers refuse a conversation that holds one.
-  if (!isEmpty) run.save({ role: "assistant", text, calls, echo });
+  if (text.trim() || calls.length > 0) run.save({ role: "assistant", text, calls, echo });
   run.emit({ type: "assistant", ...reply });
-  if (finish === "length") warn(run, "The reply was cut by the length limit.");
-  else if (finish === "content_filter") warn(run, "The reply was stopped by the server's content filter.");
-  else if (isEmpty) warn(run, "The model's answer was empty.");
   return reply;
 }
 
-/** Returns a record of the calls and their results, by which the loop can tell that a step is a repeat. */
-async function runCalls(calls: ToolCall[], run: Run): Promise<{ record: string; isPolling: boolean }> {
-  let record = "";
-  let isPolling = false;
+async function runCalls(calls: ToolCall[], run: Run): Promise<void> {
   for (const call of calls) {
     // The model cannot do anything itself; it can only ask. Calls run in order, as one may need the one before.
     run.emit({ type: "tool_call", ...call });
-    const { result, workedMs } = await runTool(call, run);
+    const result = await runTool(call, run);
     // Every call gets exactly one result. A failure is a result too: the model reads it and tries another way.
     run.save({ role: "tool", toolResults: [result] });
     run.emit({ type: "observation", ...result });
-    record += JSON.stringify([call.name, call.args, result.output]);
-    if (workedMs >= POLLING_MS) isPolling = true;
   }
   run.signal.throwIfAborted();
-  return { record, isPolling };
+  const reason = await askHooks(run, (hooks) => hooks.afterStep?.(run));
+  if (reason) run.end("stopped", reason);
 }
 
-function readInbox(run: Run): void {
-  for (const text of run.inbox.splice(0)) {
-    // The user spoke during the run. That goes in between steps, so that no call is parted from its result.
-    run.save({ role: "user", text, source: "steer" });
-    run.emit({ type: "steer", text });
+/** A reply with no calls ends the run, unless a hook objects to it. */
+async function considerAnswer(reply: Reply, run: Run): Promise<void> {
+  const answer = reply.answer ?? reply.text;
+  const fault = faultIn(reply, answer);
+  if (fault) {
+    // A script that gets exit code 0 will use the answer. So half an answer is handed over, but is no success.
+    run.warn(fault);
+    return run.end("stopped", answer, fault);
   }
+  const objection = await askHooks(run, (hooks) => hooks.beforeFinish?.(answer, run));
+  if (!objection) return run.end("done", answer);
+  // A hook is not satisfied. The model is told why, and so is the user.
+  run.save({ role: "user", text: objection, source: "agent" });
+  run.emit({ type: "notice", message: `Sent back to work: ${objection}` });
 }
 
-/** Asks each set of hooks in turn, and the first answer wins. `unlessAborted` awaits it, but not past a cancel. */
-async function askHooks(run: Run, question: (hooks: Hooks) => unknown): Promise<string | undefined> {
+function faultIn({ finish, fault }: Reply, answer: string): string | undefined {
+  if (finish === "length") return "The reply was cut by the length limit.";
+  if (finish === "content_filter") return "The reply was stopped by the server's content filter.";
+  if (!answer.trim()) return "The model's answer was empty.";
+  return fault;
+}
+
+/** Asks each set of hooks in turn, and the first string wins. `unlessAborted` awaits it, but not past a cancel. */
+async function askHooks(run: Run, ask: (hooks: Hooks) => unknown): Promise<string | undefined> {
   for (const hooks of run.hooks) {
-    const answer = await unlessAborted(run.signal, question(hooks));
-    if (answer && typeof answer === "string") return answer;
+    const answer = await unlessAborted(run.signal, ask(hooks));
+    if (answer && typeof answer === "string") return run.agent.secrets.mask(answer);
   }
 }
 
 // ─── §3 Outer orchestrator ───────────────────────────────────────────────────────────────────────────────────────────
-//
 // The loop trusts that its session is loaded and locked, and it throws when it cannot go on. The orchestrator earns
 // that trust, and turns every way of stopping into one `final` event, so that no caller is left guessing.
 //
-//   lock → load → save the prompt → build the system prompt → loop → flush the file → final → unlock
+//   lock → load → save the prompt → build the system prompt → loop → flush the file → unlock → final
 //
 // Try it: bun agent-loop-mini.ts --use puppet show     # all that the model is sent, system prompt first
 
-/** Everything that a caller may choose. The command line fills these from the environment and the flags. */
-const DEFAULTS = {
-  baseUrl: "https://api.openai.com/v1",
-  model: "",
-  protocol: "chat",
-  keys: [] as string[],
-  extraBody: {} as Args, // added to each request, as in {"temperature":0}
-  contextTokens: 128_000, // the "window": how much the model can read at once
-  idleSeconds: 120,
-  retries: 4,
-  toolSeconds: 120,
-  maxSteps: 50,
-  chunk: 0, // the size of a block; 0 leaves the answer whole
-  home: join(homedir(), ".agent-loop-mini"),
-  workspace: ".", // the folder that tools work in
-  use: ["compaction", "calculator", "weather-report", "memory-search"].filter(findExtension), // extensions to load
-  approve: (_call: ToolCall & { preview?: string }, _run: Run): boolean | Promise<boolean> => false,
-  log: (_line: string, _style?: Style): void => {}, // how an extension addresses the user outside any run
-  terminal: undefined as Terminal | undefined, // only when this file runs as a command
-};
-export type Options = typeof DEFAULTS;
-const CANCEL_NOTE = "[The user cancelled this run. Do not finish it unless asked.]";
-type RunOptions = { session?: string; signal?: AbortSignal; parent?: string };
+const IDENTITY =
+  "You are an agent on the user's computer. Do each task yourself by calling tools, and never guess a result. " +
+  "Give paths relative to the workspace, as the user wrote them. " +
+  "If a call fails, read the error and try another way. Then say what you found or did.";
+/** All that a caller may choose, with the defaults. The command line (§11) fills these from settings and flags. */
+class Settings {
+  baseUrl = ""; // the model's server
+  model = "";
+  keys: string[] = [];
+  protocolName = ""; // the server's API. Empty leaves the choice to the agent
+  extraBody: Args = {}; // added to each request, as in {"temperature":0}
+  contextTokens = 128_000; // the "window": how much the model can read at once
+  idleSeconds = 120;
+  retries = 4;
+  toolSeconds = 120;
+  maxSteps = 50;
+  chunk = 0; // the size of a block; 0 leaves the answer whole
+  system = IDENTITY;
+  home = join(homedir(), ".agent-loop-mini"); // holds sessions, traces and memory
+  workspace = "."; // the folder that tools work in
+  commandEnv = { ...process.env }; // the variables that commands get
+  use?: string[]; // the extensions to load. Without it, a companion chooses a few
+  plain = false; // true loads no companion
+  approve: (call: ToolCall & { preview?: string }, run: Run) => boolean | Promise<boolean> = () => false;
+  log: (line: string, style?: Style) => void = () => {}; // how an extension addresses the user outside any run
+  terminal?: Terminal; // only when this file runs as a command
+  constructor(chosen: object) {
+    assignGiven(this, chosen);
+  }
+}
 
-/** Builds the parts, then lets each extension change them. Nothing is written to disk until a run begins. */
-export async function createAgent(given: Partial<Options> = {}): Promise<Agent> {
-  const chosen = Object.entries(given).filter(([, value]) => value !== undefined);
-  const options: Options = { ...DEFAULTS, ...Object.fromEntries(chosen) };
-  if (!stat(options.workspace)?.isDirectory()) throw new Error(`The workspace ${options.workspace} is not a folder.`);
-  const agent: Agent = {
-    ...options,
-    workspace: fs.realpathSync(options.workspace),
-    tools: new Map(),
-    hooks: [],
-    commands: new Map(),
-    protocol: { request: buildRequest, read: readPayload, finish: finishReply, failure: classify },
-    protocolName: options.protocol,
-    toWire,
-    fetch: (url, init) => fetch(url, { ...init, timeout: false }), // not Bun's time limit: §4 keeps its own
-    runCommand,
-    repairArgs: (args) => args,
-    steer(session, text) {
-      const run = agent.running.get(session);
-      run?.inbox.push(agent.auth.mask(text));
-      return run !== undefined;
-    },
-    running: new Map(),
-    extensions: [],
-    skills: [],
-    auth: new AuthFailover(options.keys),
-    sessions: new SessionManager(options.home),
-    memory: new MemoryStore(options.home),
-    async close() {
-      await Promise.allSettled(agent.hooks.map(async (hooks) => hooks.onClose?.()));
-    },
-  };
+/** The settings, and the parts that are built from them. An extension may add to any part, wrap it or replace it. */
+export class Agent extends Settings {
+  tools = new Map<string, Tool>();
+  hooks: Hooks[] = [];
+  commands = new Map<string, { description: string; execute(text: string): unknown }>(); // typed as /name
+  protocol: Protocol = chatCompletions; // §4
+  // Bun's fetch has a time limit of its own, and a setting can make it print each request, key and all.
+  fetch = (url: string, init: RequestInit) => fetch(url, { ...init, timeout: false, verbose: false });
+  auth = new AuthFailover(this.keys); // §5
+  secrets = new Secrets();
+  runCommand = runCommand; // §6
+  readableFolders: string[] = []; // those that read_file may enter, besides the workspace and the skills
+  skillFolders = [join(resolve(this.workspace), ".agents", "skills"), userSkills(), BUNDLED_SKILLS]; // §7
+  extensions = new Set<string>(); // the folders of those in use
+  sessions = new SessionManager(this.home); // §8
+  memory: Memory = new MemoryStore(this.home); // §9
+  ruleFiles: string[] = []; // pasted into the system prompt, as a project's AGENTS.md is
+  quoteFile = quoteFile;
+  // These two do nothing until a companion fills them in.
+  repairArgs = (args: Args, _tool: Tool, _run: Run): Args => args; // mends a model's slips, such as "41" for 41
+  steer = (_session: string, _text: string): boolean => false; // hands a message to a run in progress
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.hooks.map(async (hooks) => hooks.onClose?.()));
+  }
+}
+
+/** Builds the parts, and lets each extension change them. `tools` names the only ones to keep. */
+export async function createAgent({ protocol, tools, ...settings }: Options = {}): Promise<Agent> {
+  const agent = new Agent({ protocolName: protocol, ...settings });
+  if (!stat(agent.workspace)?.isDirectory()) throw new Error(`The workspace ${agent.workspace} is not a folder.`);
+  agent.workspace = fs.realpathSync(agent.workspace);
+  for (const key of agent.keys) agent.secrets.hide(key);
   // Each agent gets its own copy of a tool, since an extension may change it.
   for (const [name, tool] of Object.entries(BUILT_IN_TOOLS)) agent.tools.set(name, { ...tool });
-  await loadExtensions(agent);
+  // Extensions load in order, companions first, so each one can wrap whatever those before it have left.
+  const companions = agent.plain ? [] : skillsUnder([COMPANIONS]);
+  for (const folder of companions) await loadExtension(folder, agent);
+  for (const name of agent.use ?? []) await loadExtension(name, agent);
+  for (const hooks of agent.hooks) await hooks.onStart?.();
+  if (tools) agent.tools = new Map(tools.map((name) => [name, toolNamed(name, agent.tools)]));
   return agent;
 }
+export type Options = Partial<Settings> & { protocol?: string; tools?: string[] };
+type RunOptions = Partial<Run> & { onEvent?: Hooks["onEvent"] };
 
 /** Rejects only if the run cannot begin, as with a bad session id. Whatever goes wrong later is in the final event. */
 export async function runEmbeddedAgent(agent: Agent, prompt: string, options: RunOptions = {}): Promise<FinalEvent> {
-  for (const hooks of agent.hooks) hooks.beforeRun?.(agent);
-  const run = createRun(agent, prompt, options);
-  let unlock: (() => void) | undefined;
-  let ending: Ending;
-  try {
-    // A run begins. The model remembers nothing, so the session's earlier messages are loaded, to be sent again.
-    run.emit({ type: "user", text: agent.auth.mask(prompt) });
-    unlock = await agent.sessions.lock(run.session, run.signal);
-    run.signal.throwIfAborted();
-    ending = await runInSession(run);
-  } catch (error) {
-    ending = endingAfter(error, run);
-  }
+  const run = new Run(agent, { ...options, prompt, skills: findSkills(agent) });
+  agent.sessions.path(run.session); // throws for a bad id
+  agent.auth.forgive();
+  // The file uses its own seam: the trace (below) and the chunker (§10) are hooks like any other.
+  run.hooks.push({ onEvent: options.onEvent }, { onEvent: addToTrace });
+  if (agent.chunk) run.hooks.push(chunkHooks(agent.chunk));
+  for (const hooks of run.hooks) hooks.beforeRun?.(run);
+  // A run begins. The model remembers nothing, so the session's earlier messages are loaded, to be sent again.
+  run.emit({ type: "user", text: agent.secrets.mask(prompt) });
+  const ending = await runInSession(run).catch((error) => endingAfter(error, run));
   // However the run ended, it ends here, with exactly one final event and a status that a program can act on.
   const final = { type: "final" as const, ...ending, steps: run.steps, usage: run.usage };
   run.emit(final);
-  unlock?.();
   return { ...final, session: run.session, time: Date.now() };
 }
 
-/** The part of a run that needs the lock. However it ends, the session is left ready for the next prompt. */
+/** However this ends, the session is left whole and unlocked, ready for the next prompt. */
 async function runInSession(run: Run): Promise<Ending> {
-  const { sessions, running, auth } = run.agent;
-  run.messages = sessions.load(run);
-  run.save({ role: "user", text: run.prompt });
-  running.set(run.session, run);
+  const { sessions, secrets } = run.agent;
+  const unlock = await sessions.lock(run.session, run.signal);
   try {
-    run.system = await buildSystemPrompt(run);
-    return await runAgentLoop(run);
+    run.messages = sessions.load(run);
+    run.save({ role: "user", text: secrets.mask(run.prompt) });
+    await buildSystemPrompt(run);
+    return await runAgentLoop(run).finally(() => {
+      for (const hooks of run.hooks) hooks.afterRun?.(run);
+      flushFile(sessions.path(run.session));
+    });
   } finally {
-    running.delete(run.session);
-    // Save any half-written reply and unread steering. After a cancel add a note, or the model would resume the task.
-    if (run.partial.trim()) run.save({ role: "assistant", text: auth.mask(run.partial), calls: [] });
-    readInbox(run);
-    const wasCutShort = run.signal.aborted && run.ending?.status !== "done";
-    if (wasCutShort) run.save({ role: "user", text: CANCEL_NOTE, source: "agent" });
-    sessions.close(run);
+    unlock();
   }
 }
 
 function endingAfter(error: unknown, run: Run): Ending {
   if (run.signal.aborted) return { status: "aborted", text: "Cancelled." };
-  let message = run.agent.auth.mask(describe(error));
-  const isFromDisk = error instanceof Error && "syscall" in error;
-  if (isFromDisk) message += `. Check that AGENT_HOME (${run.agent.home}) is writable, with room.`;
+  let message = run.agent.secrets.mask(describe(error));
+  if (asObject(error).syscall) message += `. Check that AGENT_HOME (${run.agent.home}) is writable, with room.`;
   // Nothing more can be tried. The session is still whole, so the next prompt carries on from here.
-  run.emit({ type: "error", message, kind: isModelError(error) ? error.kind : undefined });
+  run.emit({ type: "error", message, kind: error instanceof ModelError ? error.failure.kind : undefined });
   return { status: "failed", text: message };
-}
-
-function createRun(agent: Agent, prompt: string, options: RunOptions): Run {
-  const session = options.session ?? newSessionId();
-  agent.sessions.path(session); // throws for a bad id
-  // The file uses its own seam: the trace (below) and the chunker (§10) are hooks like any other.
-  const hooks: Hooks[] = [...agent.hooks, { onEvent: addToTrace }];
-  if (agent.chunk) hooks.push(chunkHooks(agent.chunk));
-  const watchers = new Set(hooks);
-
-  function emit(body: EventBody): void {
-    const event = { ...body, session, time: Date.now() };
-    for (const watcher of watchers) {
-      try {
-        watcher.onEvent?.(event, run);
-      } catch (error) {
-        // Watching must not break the run: a hook that throws is reported, and sees no more events.
-        watchers.delete(watcher);
-        if (body.type !== "final") warn(run, `An event hook failed: ${describe(error)}`);
-      }
-    }
-  }
-
-  const run: Run = {
-    agent,
-    session,
-    parent: options.parent,
-    signal: options.signal ?? new AbortController().signal,
-    hooks,
-    prompt: agent.auth.mask(expandSkillCommand(prompt, agent.skills)),
-    system: "",
-    messages: [],
-    inbox: [],
-    partial: "",
-    steps: 0,
-    usage: { input: 0, output: 0 },
-    emit,
-    save: (entry) => agent.sessions.append(run, entry),
-    end(status, text) {
-      run.ending ??= { status, text };
-    },
-  };
-  return run;
 }
 
 /** The "trace" is the log that you read afterwards: every event but the many small ones. */
@@ -432,27 +384,19 @@ function addToTrace(event: AgentEvent, { agent }: Run): void {
   appendLine(join(agent.home, "traces", `${event.session}.jsonl`), JSON.stringify(event));
 }
 
-const IDENTITY = `You are an agent on the user's computer. Do each task yourself by calling tools, and never guess \
-a result. If a call fails, read the error and try another way. Then say what you found or did.`;
-
-async function buildSystemPrompt(run: Run): Promise<string> {
-  const { workspace, memory, auth } = run.agent;
+async function buildSystemPrompt(run: Run): Promise<void> {
+  const { system, workspace, ruleFiles, memory } = run.agent;
   const place = `OS: ${process.platform}. Date: ${localDate()}. Workspace: ${workspace}`;
-  const rules = memory.quote(run, join(workspace, "AGENTS.md"), workspace); // a project's rules for any agent
-  const parts = [IDENTITY, skillCatalog(run), place, rules, memory.recall(run)];
-  for (const hooks of run.hooks) {
-    const addition = await unlessAborted(run.signal, hooks.systemPrompt?.(run));
-    if (addition) parts.push(addition);
-  }
+  const rules = ruleFiles.map((path) => run.agent.quoteFile(path, run));
+  const parts = [system, skillCatalog(run), place, ...rules, await memory.recall(run)];
+  for (const hooks of run.hooks) parts.push(await unlessAborted(run.signal, hooks.systemPrompt?.(run)));
   // The system prompt is the model's standing instructions, sent first in every request. It has no clock time and
   // stays fixed for the run: servers cache a request, and charge less for one that begins exactly like the last.
-  const system = auth.mask(parts.filter(Boolean).join("\n\n"));
-  run.emit({ type: "detail", label: "system prompt", data: { characters: system.length, system } });
-  return system;
+  run.system = run.agent.secrets.mask(parts.filter(Boolean).join("\n\n"));
+  run.emit({ type: "detail", label: "system prompt", data: run.system });
 }
 
 // ─── §4 SSE parser and wire format ───────────────────────────────────────────────────────────────────────────────────
-//
 // A reply takes seconds, so servers send it in pieces, as Server-Sent Events (SSE): "frames" of text, each ended by a
 // blank line. The network cuts those bytes anywhere, even inside a character, and may stop before the end.
 //
@@ -463,224 +407,169 @@ async function buildSystemPrompt(run: Run): Promise<string> {
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'fail cut'     # a reply that breaks off is asked for again
 
-// A protocol is all that differs from one API to the next; the rest of this section is shared. The file speaks
-// OpenAI's "chat completions", by the book. skills/companions/providers adds servers' dialects of it, and three more protocols.
-export type Protocol = {
-  request(run: Run, key?: string): HttpRequest;
-  read(payload: Args, draft: Draft): void; // adds one frame's JSON to the draft
-  finish(draft: Draft, run: Run): Answer;
-  failure(response: BadResponse, run: Run): Failure; // §5 sorts failures into kinds
-};
-type HttpRequest = { url: string; headers: Record<string, string>; body: Args };
-type BadResponse = { status: number; body: string; headers?: Headers };
-type Answer = { reply: Reply; echo?: Echo };
-type Frame = { event: string; data: string };
-export type StreamEvent = { type: "text" | "reasoning"; delta: string } | ({ type: "reply" } & Answer);
-
-/** A reply that is still arriving. */
-export type Draft = Omit<Reply, "calls"> & {
-  calls: Map<number, { id: string; name: string; json: string }>;
-  raw: string; // the response, as it came
-  started?: boolean; // a frame has been read
-  done?: boolean; // the server has said that no more will come
-  error?: string; // the server has reported a failure in mid-reply
-};
-
 const MAX_REPLY = 32 * 1024 * 1024;
-const PING_PATIENCE = 5;
+const CUT_OFF: Failure = { kind: "server", message: "The reply was cut off." };
 const UNKNOWN_OUTCOME = "The outcome of this call is unknown: the run was interrupted. Check before you repeat it.";
+const ENDS_IN_MARKUP = /<\/(tool_call|think)>\s*$/;
+const NOT_AN_ANSWER = "The reply ends in a thought, or in a call written as text, which needs LLM_PROTOCOL=text.";
+/** All that the model will know, since the server keeps nothing between requests. A Run has these three fields. */
+export type Question = { system: string; messages: Message[]; tools: Map<string, Tool>; isAside?: boolean };
+/** A protocol is all that differs between APIs. For each attempt it makes a request, and a reader of the reply. */
+export type Protocol = (question: Question, key: string, run: Run) => Exchange | Promise<Exchange>;
+export type Exchange = {
+  url: string;
+  headers: Record<string, string>;
+  body: Args;
+  signal?: AbortSignal; // in place of the run's, so that the protocol too can give up on the reply
+  read(payload: Args): string; // takes the JSON of one frame, and returns any words to show
+  finish(): Reply | Promise<Reply>; // when no more frames will come
+  failure(refusal: Refusal): Failure; // tells what kind of failure the server's refusal is (§5)
+};
 
-/** Everything that the model will know is in this one object. The server keeps nothing between requests. */
-function buildRequest({ agent, system, messages }: Run, key?: string): HttpRequest {
-  const specs = Array.from(agent.tools, ([name, { description, parameters }]) => ({ name, description, parameters }));
-  const body: Args = {
-    model: agent.model,
-    messages: [{ role: "system", content: system.toWellFormed() }, ...agent.toWire(messages, modelId(agent))],
-    stream: true,
-    stream_options: { include_usage: true },
-    ...agent.extraBody,
-  };
+// What a frame of chat completions holds. Nearly every field is optional, since it carries only what is new: a "delta".
+type CallPiece = { index: number; id: string; function: { name: string; arguments?: string } };
+type Choice = { delta?: { content?: string; tool_calls?: CallPiece[] }; finish_reason?: string };
+type Payload = { choices?: Choice[]; usage?: { prompt_tokens: number; completion_tokens: number } };
+
+/** The protocol of OpenAI's "chat completions", by the book. The providers companion adds its dialects, and others. */
+function chatCompletions({ system, messages, tools }: Question, key: string, { agent }: Run): Exchange {
+  const history = [{ role: "system", content: system.toWellFormed() }, ...toWire(messages)];
+  const streaming = { stream: true, stream_options: { include_usage: true } };
+  const body: Args = { model: agent.model, messages: history, ...streaming, ...agent.extraBody };
+  const specs = Array.from(tools, ([name, { description, parameters }]) => ({ name, description, parameters }));
   if (specs.length > 0) body.tools = specs.map((spec) => ({ type: "function", function: spec }));
+  const reply: Reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
+  const drafts: { id: string; name: string; json: string }[] = [];
+
+  function read({ choices, usage }: Payload): string {
+    const { delta, finish_reason } = choices?.[0] ?? {};
+    const words = delta?.content ?? "";
+    reply.text += words;
+    if (finish_reason) reply.finish = finish_reason;
+    if (usage) reply.usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
+    // A call's id and name come once. Its arguments come as fragments of JSON text, to be glued together.
+    for (const { index, id, function: piece } of delta?.tool_calls ?? []) {
+      drafts[index] ??= { id, name: piece.name, json: "" };
+      drafts[index].json += piece.arguments ?? "";
+    }
+    return words;
+  }
+
+  function finish(): Reply {
+    for (const { id, name, json } of Object.values(drafts)) {
+      const args = parseJson(json); // broken JSON is never repaired: that would be guessing
+      reply.calls.push({ id, name, args: isObject(args) ? args : null });
+    }
+    // A server that does not know its model's markup passes it on as if it were the answer.
+    if (tools.size > 0 && ENDS_IN_MARKUP.test(reply.text)) reply.fault = NOT_AN_ANSWER;
+    return reply;
+  }
+
   const url = `${agent.baseUrl.replace(/\/+$/, "")}/chat/completions`;
-  return { url, headers: key ? { authorization: `Bearer ${key}` } : {}, body };
+  return { url, headers: key ? { authorization: `Bearer ${key}` } : {}, body, read, finish, failure: classify };
 }
 
 // Why two formats? Ours holds what we need (times, whether a call worked) and must open years from now. The "wire"
 // format is the server's, and it refuses any field it does not know. So we store ours, and translate on the way out.
 // It also refuses text that was cut in the middle of an emoji, which is what toWellFormed mends.
-export function toWire(messages: Message[], model: string): Args[] {
+function toWire(messages: Message[]): Args[] {
   const wire: Args[] = [];
-  for (const [at, message] of messages.entries()) {
-    if (message.role === "user") wire.push({ role: "user", content: message.text.toWellFormed() });
-    if (message.role !== "assistant") continue; // a result goes out with its call, just below
-    wire.push(replyToWire(message, model));
-    for (const { id, output } of resultsOf(message.calls, messages, at)) {
-      wire.push({ role: "tool", tool_call_id: id, content: output.toWellFormed() });
+  const results = new Map<string, Args>(); // by the id of their call
+  for (const message of messages) {
+    if (message.role === "tool") {
+      for (const { id, output } of message.toolResults) {
+        const result = results.get(id);
+        if (result) result.content = output.toWellFormed();
+      }
+      continue;
+    }
+    const sent: Args = { role: message.role, content: message.text.toWellFormed() };
+    wire.push(sent);
+    if (message.role === "user" || message.calls.length === 0) continue;
+    sent.tool_calls = message.calls.map(({ id, name, args }) => {
+      return { id, type: "function", function: { name, arguments: JSON.stringify(args ?? {}) } };
+    });
+    // One call without a result, or the reverse, and a server refuses this session for good. So each call gets a
+    // result at once, to be filled in when we come to the real one. After a crash, there may be none.
+    for (const { id } of message.calls) {
+      const result = { role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME };
+      results.set(id, result);
+      wire.push(result);
     }
   }
   return wire;
 }
 
-function replyToWire(message: AssistantMessage, model: string): Args {
-  const echo = message.echo?.model === model ? message.echo : undefined; // any other model would refuse it
-  const wire: Args = { role: "assistant", content: message.text.toWellFormed(), ...echo?.fields };
-  if (message.calls.length === 0) return wire;
-  wire.tool_calls = message.calls.map(({ id, name, args }) => ({
-    id,
-    type: "function",
-    function: { name, arguments: JSON.stringify(args ?? {}) },
-    extra_content: echo?.signatures?.[id],
-  }));
-  return wire;
-}
-
-// One call without a result, or the reverse, and a server refuses this session for good. So each call of the reply
-// at `replyAt` gets exactly one result, whatever we hold. That covers a crash, a damaged line and a careless hook.
-export function resultsOf(calls: ToolCall[], messages: Message[], replyAt: number): ToolResult[] {
-  const saved: ToolResult[] = [];
-  for (let at = replyAt + 1; at < messages.length; at++) {
-    const message = messages[at];
-    if (message.role === "assistant") break;
-    if (message.role === "tool") saved.push(...message.toolResults);
-  }
-  const unknown = ({ id, name }: ToolCall): ToolResult => ({ id, name, ok: false, output: UNKNOWN_OUTCOME });
-  return calls.map((call) => saved.find((result) => result.id === call.id) ?? unknown(call));
-}
-
-/** Says whose an echo is. The same name on another server is another model. */
-export const modelId = (agent: Agent): string => `${agent.model}@${new URL(agent.baseUrl).host}`;
-
-// What one frame holds. Nearly every field is optional, since a frame carries only what is new: a "delta".
-type CallPiece = { index: number; id?: string; function?: { name?: string; arguments?: string } };
-type Choice = { delta?: { content?: string; tool_calls?: CallPiece[] }; finish_reason?: string };
-type Payload = { choices?: Choice[]; usage?: { prompt_tokens: number; completion_tokens: number } };
-
-function readPayload({ choices, usage }: Payload, draft: Draft): void {
-  const { delta, finish_reason } = choices?.[0] ?? {};
-  draft.text += delta?.content ?? "";
-  if (finish_reason) draft.finish = finish_reason;
-  if (usage) draft.usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
-  // A call's id and name come once. Its arguments come as fragments of JSON text, to be glued together.
-  for (const piece of delta?.tool_calls ?? []) {
-    const call = draft.calls.get(piece.index) ?? { id: "", name: "", json: "" };
-    call.id ||= piece.id ?? "";
-    call.name ||= piece.function?.name ?? "";
-    call.json += piece.function?.arguments ?? "";
-    draft.calls.set(piece.index, call);
-  }
-}
-
-/** Only now, with every fragment in, can the calls' arguments be parsed. */
-function finishReply({ text, reasoning, calls: drafted, finish, usage }: Draft): Answer {
-  const calls = Array.from(drafted.values(), ({ id, name, json }) => {
-    const args = parseJson(json); // broken JSON is never repaired: that would be guessing
-    return { id, name, args: isObject(args) ? args : null };
-  });
-  return { reply: { text, reasoning, calls, finish, usage } };
-}
-
-// One attempt at one reply. Why an async generator? The caller reads it with a plain `for await`, an error arrives
-// as an exception, and however the caller leaves, `finally` runs. With callbacks each of those is extra machinery.
-export async function* streamFromAPI(run: Run, key?: string): AsyncGenerator<StreamEvent> {
-  const { protocol, idleSeconds } = run.agent;
-  const request = protocol.request(run, key);
-  const headers = { "content-type": "application/json", ...request.headers };
-  const body = JSON.stringify(request.body);
-  run.request = request.body;
-  const lastReply = run.messages.findLastIndex((message) => message.role === "assistant");
-  const newest = toWire(run.messages.slice(Math.max(0, lastReply)), modelId(run.agent)); // only for the event below
+/** One attempt at one reply. Its words are shown as they come, unless the question is an aside, as for a summary. */
+async function askOnce(question: Question, key: string, run: Run): Promise<Reply> {
+  const { protocol, secrets } = run.agent;
+  const exchange = await protocol(question, key, run);
+  run.request = JSON.stringify(exchange.body);
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
-  run.emit({ type: "detail", label: "request", data: { characters: body.length, adds: newest } });
-
-  // Two timers end a stalled attempt. Any bytes restart the first, even the empty "pings" by which a server shows that
-  // it is alive. Only real content restarts the second, which is longer.
-  const stalled = new AbortController();
-  const silence = setTimeout(() => stalled.abort(), idleSeconds * 1000);
-  const onlyPings = setTimeout(() => stalled.abort(), idleSeconds * 1000 * PING_PATIENCE);
-  const draft: Draft = { text: "", reasoning: "", calls: new Map(), finish: null, usage: null, raw: "" };
-  try {
-    const signal = AbortSignal.any([run.signal, stalled.signal]);
-    const response = await run.agent.fetch(request.url, { method: "POST", headers, body, signal });
-    for await (const frames of readFrames(response, draft, run)) {
-      const lengthBefore = lengthOf(draft);
-      yield* addFrames(frames, draft, protocol);
-      silence.refresh();
-      if (lengthOf(draft) > lengthBefore) onlyPings.refresh();
-      if (draft.done || draft.error) break;
-    }
-    insistOnWholeReply(response, draft, run);
-    // Where the server gives no counts, we estimate them.
-    run.usage.input += draft.usage?.input ?? Math.ceil(body.length / 4);
-    run.usage.output += draft.usage?.output ?? Math.ceil(lengthOf(draft) / 4);
-    yield { type: "reply", ...protocol.finish(draft, run) };
-  } catch (error) {
-    // Whatever went wrong leaves here with a kind, which is all that §5 needs to choose a cure.
-    if (isModelError(error) || run.signal.aborted) throw error;
-    const [address] = request.url.split("?"); // a query may hold a secret
-    if (stalled.signal.aborted) throw modelError({ kind: "timeout", message: `The reply from ${address} stalled.` });
-    throw modelError({ kind: "server", message: `No usable reply from ${address}: ${describe(error)}` });
-  } finally {
-    clearTimeout(silence);
-    clearTimeout(onlyPings);
+  run.emit({ type: "detail", label: "request", data: { characters: run.request.length, isAside: question.isAside } });
+  const mask = secrets.masker();
+  let shownLength = 0;
+  function show(delta: string): void {
+    shownLength += delta.length;
+    if (delta && !question.isAside) run.emit({ type: "text", delta });
   }
+  for await (const frames of streamFromAPI(exchange, run)) {
+    const words = frames.map((frame) => exchange.read(payloadOf(frame, exchange)));
+    show(mask(words.join("")));
+  }
+  const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // masks every field at once
+  // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
+  if (!reply.finish) throw new ModelError(CUT_OFF);
+  show((reply.answer ?? reply.text).slice(shownLength)); // whatever was held back
+  run.usage.input += reply.usage?.input ?? 0;
+  run.usage.output += reply.usage?.output ?? 0;
+  return reply;
 }
 
-/** Bytes in, frames out: one batch for each read from the network. */
-async function* readFrames(response: Response, draft: Draft, run: Run): AsyncGenerator<Frame[]> {
+function payloadOf({ event, data }: Frame, exchange: Exchange): Args {
+  // Besides JSON there is "[DONE]", and the "pings" by which a server shows that it is alive.
+  const payload = data.startsWith("{") ? parseJson(data) : { isDone: data === "[DONE]" };
+  if (!isObject(payload)) throw new ModelError(CUT_OFF);
+  if (event === "error" || payload.error) throw new ModelError(exchange.failure({ status: 200, body: data }));
+  return payload;
+}
+
+// Sends the request, and yields the frames that each read from the network brings. Why an async generator? The caller
+// uses a plain `for await`, an error arrives as an exception, and however the caller leaves, `finally` runs.
+async function* streamFromAPI(exchange: Exchange, run: Run): AsyncGenerator<Frame[]> {
+  const headers = { "content-type": "application/json", ...exchange.headers };
+  const { signal, timer } = deadline(run.agent.idleSeconds, exchange.signal ?? run.signal);
   const decoder = new TextDecoder();
   const parser = new SSEParser();
-  for await (const bytes of response.body ?? []) {
-    const text = decoder.decode(bytes, { stream: true }); // holds back a character that this read cut in two
-    draft.raw += text;
-    if (draft.raw.length > MAX_REPLY) throw modelError({ kind: "request", message: "The reply is over 32 MB." });
-    if (!response.ok) continue; // the body is an error message
-    const frames = parser.push(text);
-    const isFirst = frames.length > 0 && !draft.started;
-    // The raw reply. A read can end anywhere, so the parser keeps the unfinished line and returns whole frames.
-    // Their pieces ("deltas") are then glued into text and calls.
-    if (isFirst) run.emit({ type: "detail", label: "raw reply", data: run.agent.auth.mask(draft.raw).slice(0, 800) });
-    yield frames;
+  let raw = "";
+  try {
+    const response = await run.agent.fetch(exchange.url, { method: "POST", headers, body: run.request, signal });
+    for await (const bytes of response.body ?? []) {
+      timer.refresh(); // the limit is on silence, not on the whole reply
+      const text = decoder.decode(bytes, { stream: true }); // holds back a character that this read cut in two
+      raw += text;
+      if (raw.length > MAX_REPLY) throw new ModelError({ kind: "request", message: "The reply is over 32 MB." });
+      const frames = response.ok ? parser.push(text) : [];
+      yield frames;
+      if (frames.at(-1)?.data === "[DONE]") return;
+    }
+    const refusal = { status: response.status, headers: response.headers, body: raw };
+    if (!response.ok || !raw.includes("data:")) throw new ModelError(exchange.failure(refusal));
+    yield parser.push("\n\n"); // the last frame may lack its blank line
+  } catch (error) {
+    // Whatever went wrong leaves here with a kind, which is all that §5 needs to choose a cure.
+    if (error instanceof ModelError || run.signal.aborted) throw error;
+    const message = `No usable reply from ${exchange.url.split("?")[0]}: ${describe(signal.reason ?? error)}`;
+    throw new ModelError({ kind: signal.aborted ? "timeout" : "server", message });
+  } finally {
+    clearTimeout(timer);
   }
-  yield parser.end();
-  // Our caller sets `started` at the first JSON frame. With none, this may not be SSE: it goes whole to the protocol.
-  if (response.ok && !draft.started) yield [{ event: "", data: draft.raw }];
 }
 
-/** Adds the frames to the draft, and returns the words that are new. */
-function addFrames(frames: Frame[], draft: Draft, protocol: Protocol): StreamEvent[] {
-  const before = { text: draft.text.length, reasoning: draft.reasoning.length };
-  for (const { event, data } of frames) {
-    if (data.startsWith("[DONE]")) draft.done = true;
-    if (event === "error") draft.error = data;
-    if (draft.done || draft.error) break;
-    if (!data.trimStart().startsWith("{")) continue; // a ping
-    const payload = JSON.parse(data);
-    draft.started = true;
-    if (payload.error) draft.error = data;
-    else protocol.read(payload, draft);
-  }
-  const thought = { type: "reasoning" as const, delta: draft.reasoning.slice(before.reasoning) };
-  const said = { type: "text" as const, delta: draft.text.slice(before.text) };
-  return [thought, said].filter((event) => event.delta);
-}
-
-/** A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended. */
-function insistOnWholeReply({ status, headers }: Response, draft: Draft, run: Run): void {
-  const body = draft.error ?? draft.raw; // with no frame at all, as after an HTTP error, the body says what is wrong
-  if (draft.error || !draft.started) throw modelError(run.agent.protocol.failure({ status, body, headers }, run));
-  if (!draft.done && !draft.finish) throw modelError({ kind: "server", message: "The reply was cut off." });
-}
-
-/** Characters of real content so far, which is how we tell progress from pings. */
-function lengthOf({ text, reasoning, calls }: Draft): number {
-  let length = text.length + reasoning.length;
-  for (const call of calls.values()) length += call.json.length;
-  return length;
-}
-
+type Frame = { event: string; data: string };
 /** Text in, frames out. It knows SSE and nothing about models. */
 export class SSEParser {
-  private unfinished = "";
+  private unfinished = ""; // the start of a line whose end has not come yet
   private afterCR = false;
   private frame: Frame = { event: "", data: "" };
 
@@ -688,34 +577,25 @@ export class SSEParser {
     // CR, LF and CRLF all end a line, and a read may end between the two halves of a CRLF.
     const fresh = this.afterCR && text.startsWith("\n") ? text.slice(1) : text;
     if (text) this.afterCR = text.endsWith("\r");
-    const lines = fresh.replace(/\r\n?/g, "\n").split("\n");
+    const lines = fresh.split(/\r\n?|\n/);
     lines[0] = this.unfinished + lines[0];
     this.unfinished = lines.pop() ?? "";
-
     const frames: Frame[] = [];
     for (const line of lines) {
       // A line is "name: value". Other names, such as the empty one in ": ping", mean nothing to us.
       const value = line.slice(line.indexOf(":") + 1).replace(/^ /, "");
       if (line.startsWith("data:")) this.frame.data += this.frame.data ? `\n${value}` : value;
-      if (line.startsWith("event:")) this.frame.event = value.trim();
-      if (line.startsWith("error:")) this.frame = { event: "error", data: value.trim() };
+      if (line.startsWith("event:")) this.frame.event = value;
+      if (line.startsWith("error:")) this.frame = { event: "error", data: value };
       if (line !== "") continue;
-      // A blank line ends the frame.
-      if (this.frame.data) frames.push(this.frame);
+      if (this.frame.data) frames.push(this.frame); // a blank line ends the frame
       this.frame = { event: "", data: "" };
     }
     return frames;
   }
-
-  /** The stream is over. A last frame that lacks its blank line still counts, unless its JSON was cut short. */
-  end(): Frame[] {
-    const frames = this.push("\n\n");
-    return frames.filter(({ event, data }) => event === "error" || data === "[DONE]" || parseJson(data));
-  }
 }
 
 // ─── §5 Auth failover ────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // Requests fail, and the cure depends on the cause. Waiting never mends a wrong key, and another key never mends a
 // wrong model name. So each failure gets a kind, and only a key that is to blame is set aside ("benched").
 //
@@ -727,8 +607,6 @@ export class SSEParser {
 const FIRST_BACKOFF_MS = 500;
 const MAX_WAIT_MS = 60_000;
 const LONG_BENCH_MS = 10 * 60_000;
-const MIN_SECRET_LENGTH = 12; // anything shorter is a placeholder such as "ollama", and too common a word to mask
-
 /** Each kind of failure: who is to blame, and what to tell the user if no retry helps. */
 const KINDS = {
   auth: { blame: "key", advice: "Check LLM_API_KEY." },
@@ -740,152 +618,146 @@ const KINDS = {
   request: { blame: "request", advice: "Check LLM_MODEL, LLM_BASE_URL and LLM_EXTRA_BODY." },
 };
 type FailureKind = keyof typeof KINDS;
+type Kinds = Record<string, FailureKind>;
+// The HTTP status mostly tells the kind. An error's own code counts first, since an empty account is a 429 too.
+const BY_STATUS: Kinds = { 401: "auth", 402: "billing", 403: "auth", 408: "timeout", 429: "rate_limit" };
+export const BY_CODE: Kinds = { insufficient_quota: "billing", context_length_exceeded: "overflow" };
+export type Refusal = { status: number; body: string; headers?: Headers };
 /** `mended` means that the protocol has adapted, say by dropping a field that was refused, so a retry may work. */
 export type Failure = { kind: FailureKind; message: string; retryAfterMs?: number; advice?: string; mended?: boolean };
-const modelError = (failure: Failure): Error => Object.assign(new Error(failure.message), failure);
-const isModelError = (error: unknown): error is Error & Failure => error instanceof Error && "kind" in error;
-/** Each wait is twice the last ("exponential backoff"), so that a struggling server is not hammered. */
-const backoff = (failures: number): number => Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_WAIT_MS);
 
-// The status alone can mislead: an empty account is a 429 too. So each pattern is tried on "STATUS body", in order.
-const FAILURE_PATTERNS: [FailureKind, RegExp][] = [
-  ["billing", /^402|insufficient_quota/],
-  ["rate_limit", /^429/],
-  ["overflow", /^413|context_length_exceeded/],
-  ["auth", /^401|^403/],
-  ["timeout", /^408/],
-  ["server", /^5|^200/], // a 200 is a reply that began well, and then failed
-];
-
-function classify({ status, body, headers }: BadResponse): Failure {
-  const match = FAILURE_PATTERNS.find(([, pattern]) => pattern.test(`${status} ${body}`));
-  const kind = match ? match[0] : "request";
-  const { error } = asObject(parseJson(body));
-  const message = `HTTP ${status}: ${asObject(error).message ?? body}`;
-  const seconds = Number.parseInt(headers?.get("retry-after") ?? "", 10);
-  return { kind, message, retryAfterMs: seconds > 0 ? seconds * 1000 : undefined };
+export class ModelError extends Error {
+  failure: Failure;
+  constructor(failure: Failure) {
+    super(failure.message);
+    this.failure = failure;
+  }
 }
 
-/** A key is benched until `readyAt`. `strikes` counts its failures in a row, and `failure` is the latest. */
-type Key = { index: number; secret: string; readyAt: number; strikes: number; failure?: Failure };
+function classify({ status, body, headers }: Refusal): Failure {
+  const { code, message = body } = asObject(asObject(parseJson(body)).error);
+  const otherwise = status >= 400 && status < 500 ? "request" : "server"; // a 200 is a reply that went wrong later
+  const kind = BY_CODE[String(code)] ?? BY_STATUS[status] ?? otherwise;
+  const seconds = Number.parseInt(headers?.get("retry-after") ?? "", 10);
+  return { kind, message: `HTTP ${status}: ${message}`, retryAfterMs: seconds > 0 ? seconds * 1000 : undefined };
+}
 
+/** Each wait is twice the last ("exponential backoff"), so that a struggling server is not hammered. */
+const backoff = (failures: number) => Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_WAIT_MS);
+/** A key is benched until `readyAt`, because of `failure`. */
+type Key = { index: number; secret: string; readyAt: number; failure?: Failure };
 export class AuthFailover {
-  private pool: Key[];
-  private current: Key;
-  private hidden: string[] = [];
+  pool: Key[]; // the key in use is first, and stays there until it fails: a server's cache is per account
   constructor(secrets: string[]) {
     // A local server needs no key. One entry without a secret spares everyone else a special case.
     const atLeastOne = secrets.length > 0 ? secrets : [""];
-    this.pool = atLeastOne.map((secret, index) => ({ index, secret, readyAt: 0, strikes: 0 }));
-    this.current = this.pool[0];
-    for (const secret of secrets) this.hide(secret);
+    this.pool = atLeastOne.map((secret, index) => ({ index, secret, readyAt: 0 }));
   }
 
-  /** Keeps a key until it fails, since the server's cache is per account. Then takes the one that is ready first. */
-  pick(): Key {
-    const [soonest] = this.pool.toSorted((a, b) => a.readyAt - b.readyAt);
-    if (this.current.readyAt > Date.now()) this.current = soonest;
-    return this.current;
+  soonest(): Key {
+    return this.pool.toSorted((a, b) => a.readyAt - b.readyAt)[0];
   }
 
   /** A rate limit passes soon. A wrong key or an empty account does not. */
-  bench(key: Key, failure: Failure): void {
-    key.strikes++;
-    const benchMs = failure.kind === "rate_limit" ? (failure.retryAfterMs ?? backoff(key.strikes)) : LONG_BENCH_MS;
-    key.readyAt = Date.now() + Math.max(benchMs, FIRST_BACKOFF_MS);
+  bench(key: Key, failure: Failure, waits: number): void {
+    const limitedMs = failure.retryAfterMs ?? backoff(waits + 1);
+    key.readyAt = Date.now() + (failure.kind === "rate_limit" ? limitedMs : LONG_BENCH_MS);
     key.failure = failure;
+    this.pool = [...this.pool.filter((other) => other !== key), key];
   }
+
+  /** For a new prompt. The user may have paid the bill since the last one, and only the server can tell. */
+  forgive(): void {
+    for (const key of this.pool) if (key.failure?.kind !== "rate_limit") key.readyAt = 0;
+  }
+}
+
+/** One reply, however many attempts that takes: try the keys, and after a failure wait and try them again. */
+export async function callModel(run: Run, question: Question = run): Promise<Reply> {
+  let waits = 0;
+  while (true) {
+    const outcome = await tryEachKey(question, waits, run);
+    if ("calls" in outcome) return outcome;
+    const { kind, message, mended, advice = KINDS[kind].advice } = outcome;
+    const isShortened = kind === "overflow" && !question.isAside && (await shortenHistory(run));
+    const waitMs = mended || isShortened ? 0 : timeToPass(outcome, waits, run.agent.auth);
+    if (waitMs > 0) waits++;
+    if (waits > run.agent.retries || waitMs > MAX_WAIT_MS) {
+      const when = outcome.retryAfterMs && waitMs < Infinity ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
+      throw new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
+    }
+    // The failure may pass, so the whole request is sent again.
+    run.emit({ type: "retry", kind, message, waitMs });
+    await sleep(waitMs, undefined, { signal: run.signal });
+  }
+}
+
+/** Goes on to the next key only while the key is to blame. That takes no wait, and so uses up no retry. */
+async function tryEachKey(question: Question, waits: number, run: Run): Promise<Reply | Failure> {
+  const { auth, model, secrets } = run.agent;
+  const readyKeys = auth.pool.filter((key) => key.readyAt <= Date.now());
+  for (const key of readyKeys) {
+    run.signal.throwIfAborted();
+    // One attempt to reach the model. A key is named by its place in the list, so that no log holds the secret.
+    run.emit({ type: "request", step: run.steps, model, key: key.index });
+    try {
+      return await askOnce(question, key.secret, run);
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
+      const message = brief(secrets.mask(error.message), 500); // it may quote the key, or be a whole web page
+      const failure = { ...error.failure, message };
+      if (KINDS[failure.kind].blame !== "key") return failure;
+      // This key was to blame, so it is benched. If another is ready, that one is tried at once.
+      auth.bench(key, failure, waits);
+      if (key !== readyKeys.at(-1)) run.emit({ type: "retry", kind: failure.kind, message, waitMs: 0 });
+    }
+  }
+  return auth.soonest().failure as Failure; // every key is benched
+}
+
+/** How long until the same request may work. One that was itself to blame never will. */
+function timeToPass({ kind, retryAfterMs = 0 }: Failure, waits: number, auth: AuthFailover): number {
+  if (KINDS[kind].blame === "server") return Math.max(backoff(waits), retryAfterMs);
+  if (KINDS[kind].blame === "request") return Infinity;
+  return Math.max(auth.soonest().readyAt - Date.now(), 0) + 2; // a timer may fire a millisecond early
+}
+
+/** Gives the hooks a chance to make room, as by a summary. True if they did. */
+async function shortenHistory(run: Run): Promise<boolean> {
+  const lengthBefore = JSON.stringify(run.messages).length;
+  await askHooks(run, (hooks) => hooks.beforeRequest?.(run, true));
+  return JSON.stringify(run.messages).length < lengthBefore;
+}
+
+export const KEY_MASK = "[key hidden]";
+const MIN_SECRET_LENGTH = 12; // anything shorter is a placeholder such as "ollama", and too common a word to mask
+const MAX_SECRET_LENGTH = 2000;
+/** A key can turn up in a file, in a command's output or in an error. All such text passes through here first. */
+class Secrets {
+  private hidden: string[] = [];
 
   hide(secret: string): void {
     if (secret.length >= MIN_SECRET_LENGTH) this.hidden.push(secret);
   }
 
-  /** Prompts, tool output and the server's words all pass through here before they are shown or saved. */
+  /** Always mask before you cut: half a key would not be recognised. */
   mask(text: string): string {
-    return this.hidden.reduce((masked, secret) => masked.replaceAll(secret, "[key hidden]"), text);
-  }
-}
-
-/** One reply, however many attempts that takes: try a key, and on a failure apply the cure, wait, and try again. */
-export async function callModel(run: Run, { quiet = false } = {}): Promise<Answer> {
-  const { auth, retries } = run.agent;
-  const failedKeys = new Set<Key>(); // slow failures can outlast a bench, and must not go round for ever
-  let retriesUsed = 0;
-  await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false));
-  const best = auth.pick();
-  if (best.failure && best.readyAt > Date.now()) await waitOrGiveUp(best.failure, 0); // every key is still benched
-  while (true) {
-    const key = auth.pick();
-    const outcome = await askOnce(run, key, quiet);
-    run.partial = ""; // it is now whole, or worthless
-    if ("reply" in outcome) return outcome;
-    const { blame } = KINDS[outcome.kind];
-    if (blame === "request") await mendOrGiveUp(run, outcome);
-    if (blame === "key") {
-      auth.bench(key, outcome);
-      failedKeys.add(key);
-    }
-    const serverWaitMs = Math.max(backoff(retriesUsed), outcome.retryAfterMs ?? 0);
-    await waitOrGiveUp(outcome, blame === "server" ? serverWaitMs : 0);
+    return this.hidden.reduce((masked, secret) => masked.replaceAll(secret, KEY_MASK), text);
   }
 
-  /** Waits until a key is off the bench, and for at least `minimumMs`. */
-  async function waitOrGiveUp(failure: Failure, minimumMs: number): Promise<void> {
-    const key = auth.pick();
-    const waitMs = Math.max(key.readyAt - Date.now(), minimumMs);
-    // Moving to a fresh key is free. To wait, or to go back to a key that has just failed, uses up a retry.
-    if (waitMs > 0 || failedKeys.has(key)) {
-      retriesUsed++;
-      failedKeys.clear();
-    }
-    if (retriesUsed > retries || waitMs > MAX_WAIT_MS) throw withAdvice(failure, waitMs);
-    // The last attempt failed. If its key was to blame it is now benched, and we wait only if no other is ready.
-    run.emit({ type: "retry", kind: failure.kind, message: failure.message, waitMs });
-    await sleep(waitMs, undefined, { signal: run.signal });
+  /** For a text that comes in pieces. An end that may be the start of a key is held back until the next piece. */
+  masker(): (piece: string) => string {
+    let held = "";
+    return (piece) => {
+      const text = this.mask(held + piece);
+      held = text.slice(-MAX_SECRET_LENGTH);
+      while (held && !this.hidden.some((secret) => secret.startsWith(held))) held = held.slice(1);
+      return text.slice(0, text.length - held.length);
+    };
   }
-}
-
-/** Returns the answer, or why there is none. `quiet` keeps its words off the screen. Nothing is saved here. */
-async function askOnce(run: Run, key: Key, quiet: boolean): Promise<Answer | Failure> {
-  const { auth, model } = run.agent;
-  run.signal.throwIfAborted();
-  // One attempt to reach the model. A key is named by its place in the list, so that no log holds the secret.
-  run.emit({ type: "request", step: run.steps, model, key: key.index });
-  try {
-    for await (const unmasked of streamFromAPI(run, key.secret)) {
-      const event: StreamEvent = JSON.parse(auth.mask(JSON.stringify(unmasked))); // masks every field at once
-      key.strikes = 0;
-      if (event.type === "reply") return event;
-      if (event.type === "text" && !quiet) run.partial += event.delta;
-      if (!quiet) run.emit(event);
-    }
-    throw new Error("The stream ended with no reply.");
-  } catch (error) {
-    if (!isModelError(error) || run.signal.aborted) throw error;
-    const start = auth.mask(error.message).slice(0, 500); // it may be a whole web page
-    return { ...error, message: start.replace(/\s+/g, " ").trim() };
-  }
-}
-
-/** A refused request is worth sending again only if it has changed. One that was too long, a hook may shorten. */
-async function mendOrGiveUp(run: Run, failure: Failure): Promise<void> {
-  if (failure.mended) return;
-  if (failure.kind !== "overflow") throw withAdvice(failure, 0);
-  const lengthBefore = historyJson(run).length;
-  await askHooks(run, (hooks) => hooks.beforeRequest?.(run, true));
-  if (historyJson(run).length >= lengthBefore) throw withAdvice(failure, 0);
-}
-
-/** The last word on a failure: what the server said, its kind, and what the user can do about it. */
-function withAdvice({ kind, message, retryAfterMs, advice }: Failure, waitMs: number): Error {
-  let text = `${message} (${kind}) ${advice ?? KINDS[kind].advice}`;
-  const willPass = retryAfterMs !== undefined || kind === "rate_limit";
-  if (willPass && waitMs > 0) text += ` Come back in ${Math.ceil(waitMs / 1000)} s.`;
-  return modelError({ kind, message: text });
 }
 
 // ─── §6 Tool system ──────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // A call is a guess by a text predictor. It may name no tool, leave the workspace, run forever or print gigabytes.
 // So every call, to a built-in tool or an extension's, takes one path, and whatever goes wrong becomes its result.
 //
@@ -894,21 +766,12 @@ function withAdvice({ kind, message, retryAfterMs, advice }: Failure, waitMs: nu
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'read_file {"path":"../secret"}'
 
-const MAX_OUTPUT = 16_000; // a result is sent again at each later step, so a large one is paid for many times over
-const MAX_HELD_OUTPUT = 10_000_000; // of a command that is still printing
-const DRAIN_MS = 100; // how long we read on after a command has exited
-const AFTER_LINE_BREAK = /(?<=\n)/;
-type CheckedCall = { tool: Tool; args: Args; seconds: number };
-
-/** Never throws. Keys are masked before the size is capped, since half a key would not be recognised. */
-async function runTool(call: ToolCall, run: Run): Promise<{ result: ToolResult; workedMs: number }> {
+export const MAX_OUTPUT = 16_000; // a result is sent again at each later step, so a large one is paid for many times
+async function runTool(call: ToolCall, run: Run): Promise<ToolResult> {
   const result = { id: call.id, name: call.name, ok: true, output: "" };
-  let workedMs = 0;
   try {
-    const checked = await checkCall(call, run);
-    const began = Date.now();
-    result.output = await runWithTimeLimit(checked, run);
-    workedMs = Date.now() - began;
+    const { tool, args } = await checkCall(call, run);
+    result.output = await runWithTimeLimit(tool, args, run);
   } catch (error) {
     result.ok = false;
     result.output = describe(error);
@@ -922,59 +785,58 @@ async function runTool(call: ToolCall, run: Run): Promise<{ result: ToolResult; 
       result.output = `The output is withheld, because a hook failed: ${describe(error)}`;
     }
   }
-  result.output = clip(run.agent.auth.mask(result.output));
-  return { result, workedMs };
+  return { ...result, output: clip(run.agent.secrets.mask(result.output)) };
 }
 
 /** Throws unless the call may run. The user is asked last, so that nobody is bothered about a hopeless call. */
-async function checkCall(call: ToolCall, run: Run): Promise<CheckedCall> {
-  const { tools, repairArgs } = run.agent;
-  skipIfOvertaken(run);
-  const tool = tools.get(call.name);
-  if (!tool) throw new Error(`There is no tool ${call.name}. The tools are: ${[...tools.keys()].join(", ")}.`);
+async function checkCall(call: ToolCall, run: Run): Promise<{ tool: Tool; args: Args }> {
+  const { agent, signal } = run;
+  if (signal.aborted || run.ending) throw new Error("Not run: the run ended before this call.");
+  const tool = toolNamed(call.name, run.tools);
   if (!call.args) throw new Error("The arguments were not a complete JSON object. Send the call again.");
-  const args = repairArgs(call.args, tool.parameters);
+  const args = agent.repairArgs(call.args, tool, run);
   validate(args, tool.parameters, "arguments");
   const denial = await askHooks(run, (hooks) => hooks.beforeTool?.({ ...call, args }, run));
   if (denial) throw new Error(`Not run: ${denial}`);
-
-  const isRisky = typeof tool.risky === "function" ? tool.risky(args) : tool.risky;
+  const isRisky = typeof tool.risky === "function" ? tool.risky(args, run) : tool.risky;
   if (isRisky) {
-    const preview = await unlessAborted(run.signal, tool.preview?.(args, run));
-    skipIfOvertaken(run);
-    const isApproved = await unlessAborted(run.signal, run.agent.approve({ ...call, args, preview }, run));
-    if (!isApproved && !run.signal.aborted) throw new Error(`Not run: the user did not approve ${call.name}.`);
+    const preview = await unlessAborted(signal, tool.preview?.(args, run));
+    const isApproved = await unlessAborted(signal, agent.approve({ ...call, args, preview }, run));
+    if (!isApproved) throw new Error(`Not run: the user did not approve ${call.name}.`);
+    flushFile(agent.sessions.path(run.session)); // so that even after a power cut, we know that it may have run
   }
-  skipIfOvertaken(run); // a cancel or steering may have come while the user was asked
-  const seconds = tool.seconds?.(args) ?? run.agent.toolSeconds;
+  signal.throwIfAborted();
   // The tool exists, the arguments fit its schema, and neither a hook nor the user objected. Only now does it run.
-  run.emit({ type: "detail", label: "checked call", data: { tool: call.name, schema: tool.parameters, seconds } });
-  return { tool, args, seconds };
+  run.emit({ type: "detail", label: "checked call", data: tool.parameters });
+  return { tool, args };
 }
 
-/** A call that has not begun gives way to a cancel, to the end of the run, and to steering. */
-function skipIfOvertaken(run: Run): void {
-  if (run.signal.aborted) throw new Error("Not run: cancelled.");
-  if (run.ending) throw new Error("Not run: the run ended before this call.");
-  if (run.inbox.length > 0) throw new Error("Not run: skipped, because the user has sent a new message.");
+function toolNamed(name: string, tools: Map<string, Tool>): Tool {
+  const tool = tools.get(name);
+  if (!tool) throw new Error(`There is no tool ${name}. The tools are: ${[...tools.keys()].join(", ")}.`);
+  return tool;
 }
 
-async function runWithTimeLimit({ tool, args, seconds }: CheckedCall, run: Run): Promise<string> {
-  const limit = new AbortController();
-  const timer = setTimeout(() => limit.abort(new Error(`Timed out after ${seconds} s.`)), seconds * 1000);
-  const signal = AbortSignal.any([run.signal, limit.signal]);
+async function runWithTimeLimit(tool: Tool, args: Args, run: Run): Promise<string> {
+  const { signal, timer } = deadline(tool.seconds?.(args) ?? run.agent.toolSeconds, run.signal);
   try {
-    const output: unknown = await unlessAborted(signal, tool.execute(args, { ...run, signal }));
-    const text = typeof output === "string" ? output : JSON.stringify(output);
-    return text || "(no output)";
+    const output: unknown = await unlessAborted(signal, tool.execute(args, run, signal));
+    return (typeof output === "string" ? output : JSON.stringify(output)) || "(no output)";
   } finally {
     clearTimeout(timer);
   }
 }
 
+/** Keeps both ends: a command says what it is doing at the start, and what went wrong at the end. */
+export function clip(text: string, limit = MAX_OUTPUT, gap = "\n[… the middle is cut …]\n"): string {
+  if (text.length <= limit) return text;
+  const half = Math.max(1, Math.floor((limit - gap.length) / 2));
+  return (text.slice(0, half) + gap + text.slice(-half)).toWellFormed();
+}
+
 const TEXT = { type: "string" };
 const COUNT = { type: "integer", minimum: 1 };
-
+const AFTER_LINE_BREAK = /(?<=\n)/;
 /** The schema of an object with these fields, and no others. */
 export function fields(required: Record<string, Schema>, optional: Record<string, Schema> = {}): Schema {
   const properties = { ...required, ...optional };
@@ -982,17 +844,14 @@ export function fields(required: Record<string, Schema>, optional: Record<string
 }
 
 // A description is a prompt: it is all that the model knows of the tool. So is each error, which says what to do next.
-// These are the plain tools. skills/companions/guards wraps them with pages, diffs, and care for what is already in a file.
+// The guards companion adds pages, diffs, and care for what is already in a file.
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
     description: "Read a text file. Give only path, unless a result tells you an offset (a line).",
     parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
-    execute(args: { path: string; offset?: number; limit?: number }, { agent }) {
-      const { path, offset = 1, limit = Infinity } = args;
-      // Skills (§7) may lie outside the workspace, and the model must be able to read those too.
-      const skills = agent.skills.filter((skill) => !isBroken(skill));
-      const readable = [agent.workspace, ...skills.flatMap((skill) => [skill.folder, skill.location])];
-      const lines = readText(locate(path, readable), { lossy: true }).split(AFTER_LINE_BREAK);
+    risky: ({ path }, run) => holdsSecrets(locate(String(path), readableFolders(run))),
+    execute({ path, offset = 1, limit = Infinity }: Read, run) {
+      const lines = readText(locate(path, readableFolders(run)), { lossy: true }).split(AFTER_LINE_BREAK);
       if (offset > lines.length) throw new Error(`offset ${offset} is past the end of ${path}, line ${lines.length}.`);
       return lines.slice(offset - 1, offset - 1 + limit).join("");
     },
@@ -1001,42 +860,36 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     description: "Create or overwrite a file.",
     parameters: fields({ path: TEXT, content: TEXT }),
     risky: true,
-    execute({ path, content }: { path: string; content: string }, { agent }) {
-      writeWhole(locate(path, [agent.workspace]), content);
+    execute({ path, content }: Record<string, string>, { agent }) {
+      const real = locate(path, [agent.workspace]);
+      fs.mkdirSync(dirname(real), { recursive: true });
+      fs.writeFileSync(real, content);
       return `Wrote ${Buffer.byteLength(content)} bytes to ${path}.`;
     },
   },
-  // Why text to find, and not line numbers? Models count badly, but copy well. A doubtful match changes nothing.
   edit_file: {
-    description: "Change part of a file: replace the exact text `old`, which must occur once, with `new`.",
-    parameters: fields({ path: TEXT, old: TEXT, new: TEXT }),
+    description: "Change the text in a file, after you read it: replace the exact text `old` with `new`.",
+    parameters: fields({ path: TEXT, old: TEXT, new: TEXT }, { replace_all: { type: "boolean" } }),
     risky: true,
-    execute(args: { path: string; old: string; new: string }, { agent }) {
-      const path = locate(args.path, [agent.workspace]);
-      const bytes = readBytes(path);
-      const text = bytes.toString();
-      if (!bytes.equals(Buffer.from(text))) throw new Error(`${args.path} is not UTF-8, and an edit would damage it.`);
-      const at = text.indexOf(args.old);
-      if (at < 0) throw new Error(`\`old\` is not in ${args.path}. Read the file, and copy the text exactly.`);
-      if (at !== text.lastIndexOf(args.old)) throw new Error("`old` occurs more than once. Include more around it.");
-      writeWhole(path, text.slice(0, at) + args.new + text.slice(at + args.old.length));
-      return `Edited ${args.path}.`;
+    execute(edit: Edit, { agent }) {
+      const real = locate(edit.path, [agent.workspace]);
+      fs.writeFileSync(real, applyEdit(readBytes(real), edit));
+      return `Edited ${edit.path}.`;
     },
   },
   // The one tool that can do anything. With argv no shell is involved, so nothing needs quoting.
   exec: {
-    description: "Run a shell command line, such as `sh test.sh` or `mv a b`; or argv, with no shell.",
+    description: "Run a shell command, as to run a script, or to list, rename or delete files. Or argv, with no shell.",
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
-    execute({ command, argv = [] }: { command?: string; argv?: string[] }, run) {
-      const shell = onPath("bash") ? "bash" : "sh";
-      if (command && argv.length === 0) return run.agent.runCommand([shell, "-c", command], run);
-      if (!command && argv.length > 0) return run.agent.runCommand(argv, run);
+    execute({ command, argv = [] }: { command?: string; argv?: string[] }, run, signal) {
+      if (command && argv.length === 0) return run.agent.runCommand(inShell(command), run, { signal });
+      if (!command && argv.length > 0) return run.agent.runCommand(argv, run, { signal });
       throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
     },
   },
   save_memory: {
-    description: "Remember a fact for later conversations. layer: user (about them), long_term, or today.",
+    description: "Call this when told to remember or keep in mind a fact. layer: user (about them), long_term, today.",
     parameters: fields({ text: TEXT, layer: { type: "string", enum: ["user", "long_term", "today"] } }),
     execute: ({ text, layer }: { text: string; layer: Layer }, run) => run.agent.memory.save(text, layer),
   },
@@ -1045,148 +898,135 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   wait: {
     description: "Ask the user a question and pause. Only if you cannot go on without them.",
     parameters: fields({ question: TEXT }),
-    execute({ question }: { question: string }, run) {
+    execute({ question }: Record<string, string>, run) {
       run.end("waiting", question);
       return "The question was passed on. The user's next message is the answer.";
     },
   },
 };
 
-/** Runs a program and returns what it printed, or throws that. It can do all that you can: see skills/tools/sandbox. */
-async function runCommand([program, ...args]: string[], run: Run, extraEnv: NodeJS.ProcessEnv = {}): Promise<string> {
-  const { spawn } = await import("node:child_process"); // loaded here because most runs never need it
-  const env = { ...process.env, LLM_API_KEY: undefined, ...extraEnv }; // a command can read its environment
-  run.signal.throwIfAborted();
-  // `detached` starts a "process group": the command and all that it starts. A negative id signals the whole group.
-  const child = spawn(program, args, { cwd: run.agent.workspace, env, detached: true, stdio: ["ignore"] });
-  const killGroup = () => signalProcess(-Number(child.pid), "SIGKILL");
-  run.signal.addEventListener("abort", killGroup);
-
-  let output = "";
-  function collect(text: string): void {
-    run.onOutput?.(text);
-    output += text;
-    if (output.length > MAX_HELD_OUTPUT) output = clip(output, MAX_HELD_OUTPUT / 10);
-  }
-  const pipes = [child.stdout, child.stderr] as Socket[];
-  for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
-  const status = await new Promise((resolve, reject) => {
-    child.on("error", (error) => reject(new Error(`Cannot run ${program}: ${error.message}`)));
-    child.on("close", (code, signal) => resolve(code ?? signal));
-    // A server that the command left in the background holds the pipes open, so "close" may never come.
-    child.on("exit", (code, signal) => setTimeout(resolve, DRAIN_MS, code ?? signal));
-  });
-  // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
-  run.signal.removeEventListener("abort", killGroup);
-  for (const pipe of pipes) pipe.off("data", collect).resume().unref();
-  if (run.signal.aborted) throw new Error(`${output}\n[killed: ${describe(run.signal.reason)}]`.trimStart());
-  if (status !== 0) throw new Error(`${output}\n[exit status: ${status}]`.trimStart());
-  return output;
+export type Read = { path: string; offset?: number; limit?: number };
+export type Edit = { path: string; old: string; new: string; replace_all?: boolean };
+/** Why text to find, and not line numbers? Models count badly, but copy well. A doubtful match changes nothing. */
+export function applyEdit(bytes: Buffer, { path, old, new: fresh, replace_all }: Edit): string {
+  if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and an edit would damage it.`);
+  const text = bytes.toString();
+  if (!old || !text.includes(old)) throw new Error(`\`old\` is not in ${path}. Copy the text exactly.`);
+  const isAmbiguous = text.indexOf(old) !== text.lastIndexOf(old) && !replace_all;
+  if (isAmbiguous) throw new Error("`old` occurs more than once. Include more around it, or set replace_all.");
+  return text.split(old).join(fresh);
 }
 
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */
 export function locate(path: string, folders: string[]): string {
   const real = followLinks(resolve(folders[0], expandHome(path)));
-  const isInside = (folder: string): boolean => (real + sep).startsWith(join(folder, sep));
-  if (folders.some((folder) => isInside(folder) || isInside(followLinks(folder)))) return real;
+  if (folders.some((folder) => isWithin(real, followLinks(folder)))) return real;
   throw new Error(`${path} is outside the workspace. Use a path relative to ${folders[0]}.`);
 }
 
-/** Keeps both ends: a command says what it is doing at the start, and what went wrong at the end. */
-export function clip(text: string, limit = MAX_OUTPUT): string {
-  if (text.length <= limit) return text;
-  const gap = "\n[… the middle is cut …]\n";
-  const half = Math.max(1, Math.floor((limit - gap.length) / 2));
-  return (text.slice(0, half) + gap + text.slice(-half)).toWellFormed();
+/** Skills (§7) may lie outside the workspace, and the model must be able to read those too. */
+export function readableFolders({ agent, skills }: Run): string[] {
+  const working = skills.filter((skill) => !isBroken(skill));
+  return [agent.workspace, ...agent.readableFolders, ...working.flatMap(({ folder, location }) => [folder, location])];
+}
+
+// Whatever the model reads goes to its server, and a web page may talk it into passing that on. So these need approval.
+const SECRET_NAME = /\/(\.env|\.env\.[^/]*|id_[^/]*)$|\.(pem|key|npmrc|netrc|pypirc|git-credentials)$/i;
+const SECRET_FOLDER = /\/\.(ssh|aws|gnupg)\//i;
+const HARMLESS_NAME = /\.(example|sample|template|pub)$/i;
+export function holdsSecrets(realPath: string): boolean {
+  return SECRET_FOLDER.test(realPath) || (SECRET_NAME.test(realPath) && !HARMLESS_NAME.test(realPath));
+}
+
+const MAX_HELD_OUTPUT = 10_000_000; // past this, only the last of what a command prints is kept
+const DRAIN_MS = 100; // how long we read on after a command has exited
+// Models write for bash, which not every system has. So sh hands the command ($1) on to bash, if it finds one.
+const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"';
+export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command];
+export type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
+
+/** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
+async function runCommand([program, ...args]: string[], { agent }: Run, options: CommandOptions): Promise<string> {
+  const { signal } = options;
+  const { spawn } = await import("node:child_process"); // loaded here because most runs never need it
+  const env: NodeJS.ProcessEnv = { ...agent.commandEnv, ...options.env, LLM_API_KEY: undefined };
+  for (const [name, value = ""] of Object.entries(env)) if (agent.secrets.mask(value) !== value) delete env[name];
+  signal.throwIfAborted();
+  // `detached` starts a "process group": the command and all that it starts. A negative id signals the whole group.
+  const child = spawn(program, args, { cwd: agent.workspace, env, detached: true, stdio: ["ignore"] });
+  const killGroup = () => attempt(() => process.kill(-Number(child.pid), "SIGKILL"));
+  signal.addEventListener("abort", killGroup);
+  let head = "";
+  let tail = "";
+  function collect(text: string): void {
+    options.onOutput?.(text);
+    if (head.length < MAX_HELD_OUTPUT) head += text;
+    else tail = clip(agent.secrets.mask(tail + text));
+  }
+  const pipes = [child.stdout, child.stderr] as Socket[];
+  for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
+  const status = await new Promise((resolve, reject) => {
+    child.on("error", reject);
+    child.on("close", resolve);
+    // A server that the command left in the background holds the pipes open, so "close" may never come.
+    child.on("exit", (code) => setTimeout(resolve, DRAIN_MS, code));
+  });
+  // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
+  signal.removeEventListener("abort", killGroup);
+  for (const pipe of pipes) pipe.off("data", collect).resume().unref();
+  if (status === 0) return head + tail;
+  const ending = signal.aborted ? `killed: ${describe(signal.reason)}` : `exit status: ${status ?? child.signalCode}`;
+  throw new Error(`${head}${tail}\n[${ending}]`);
 }
 
 // ─── §7 Skill system ─────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // Instructions for every task would fill the window before the work began. A skill keeps them in a SKILL.md, of which
 // the model sees one line until it needs the rest. A tool is code that we run; a skill is text that the model reads.
 //
-//   ---                                                    the "front matter", in YAML
-//   description: Review uncommitted changes.               goes into the system prompt, as a line of the "catalog"
-//   metadata: { openclaw: { requires: { bins: [git] } } }  a "gate": without git, the skill is off
+//   ---                                          the "front matter", in YAML
+//   description: Review uncommitted changes.     goes into the system prompt, as a line of the "catalog"
 //   ---
-//   1. Run git diff …                                      the body, read on demand
+//   1. Run git diff …                            the body, read on demand
 //
-// Try it: bun agent-loop-mini.ts --demo --skills     # each skill, and why it is off
+// Try it: bun agent-loop-mini.ts --skills     # each skill, and why it is off
 
-const MAX_DESCRIPTION = 1024;
-const COMPANIONS = ["providers", "guards", "terminal"]; // extensions that load whenever they lie beside this file
-const SKILL_COMMAND = /^\/(?<name>[\p{L}\d][^\s/]*)(?:\s+|$)/u;
-const CATALOG_INTRO = `A skill is not a tool but a guide, and most tasks need none. If the user names one, or the task \
-is just what it describes, first call read_file on its location, then do as it says. {baseDir} is its folder.`;
-
-type Skill = {
+export const BUNDLED_SKILLS = join(dirname(THIS_FILE), "skills");
+const COMPANIONS = join(BUNDLED_SKILLS, "companions");
+const MAX_GROUP_DEPTH = 3;
+const CATALOG_INTRO =
+  "A skill is not a tool but a guide, and most tasks need none. If the user names one, or the task is just what it " +
+  "describes, first call read_file on its location, then call the tools for its steps.";
+const FRONT_MATTER = /^\s*---[ \t]*\n(?<yaml>.*?\n)??[ \t]?---[ \t]*(?:\n|$)(?<body>.*)/s;
+const YAML_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m;
+const QUOTED = /^(["'])(?<inside>.*)\1$/;
+export type Skill = {
   name: string;
   description: string;
   folder: string;
   location: string; // of its SKILL.md
+  front: Record<string, string>; // each value as it was written
+  body?: string; // missing if the file is broken
   off: string | null; // why it cannot be used, if so
-  offered?: { model: boolean; user: boolean }; // in the catalog, and as /name
-  gates?: Args;
 };
-const isBroken = (skill: Skill): boolean => skill.offered === undefined; // its SKILL.md could not be read
+const isBroken = (skill: Skill) => skill.body === undefined;
+const userSkills = () => join(homedir(), ".agents", "skills");
+const hasExtension = (folder: string) => fs.existsSync(join(folder, "extension.ts"));
+const hasSkillFile = (folder: string) => fs.existsSync(join(folder, "SKILL.md"));
+const isSkill = (folder: string) => hasSkillFile(folder) || hasExtension(folder);
 
-// A skill's folder may also hold code: an extension.ts, which runs only if it is chosen, as by --use. A name is never
-// looked up in the workspace, because opening someone's repository must not run their code. For that, give a path.
-function findExtension(name: string): string | undefined {
-  const folders = [USER_SKILLS, BUNDLED_SKILLS].flatMap((root) => skillFoldersIn(root));
-  return folders.find((folder) => basename(folder) === name && hasExtension(folder));
+/** A folder that is no skill is a "group" of them, and is searched in its turn. */
+export function skillsUnder(groups: string[], depth = 0): string[] {
+  if (depth > MAX_GROUP_DEPTH) return [];
+  return groups.flatMap(listFolder).flatMap((path) => (isSkill(path) ? path : skillsUnder([path], depth + 1)));
 }
 
-function skillFoldersIn(group: string, depth = 3): string[] {
-  const isSkill = (folder: string): boolean => hasExtension(folder) || fs.existsSync(join(folder, "SKILL.md"));
-  if (depth === 0) return [];
-  return listFolder(group).flatMap((folder) => (isSkill(folder) ? [folder] : skillFoldersIn(folder, depth - 1)));
-}
-
-function folderToUse(nameOrPath: string): string {
-  const isPath = nameOrPath.startsWith(".") || /[\\/]/.test(nameOrPath);
-  const folder = isPath ? resolve(nameOrPath) : findExtension(nameOrPath);
-  if (folder && (hasExtension(folder) || stat(join(folder, "SKILL.md")))) return folder;
-  throw new Error(`There is no extension ${nameOrPath}. --skills lists those that have a SKILL.md.`);
-}
-
-/** Extensions load in order, companions first, so each one can wrap whatever those before it have left. */
-async function loadExtensions(agent: Agent): Promise<void> {
-  const companions = COMPANIONS.map((name) => join(BUNDLED_SKILLS, "companions", name)).filter(hasExtension);
-  if (companions.length === 0 && agent.protocolName !== "chat")
-    throw new Error("LLM_PROTOCOL needs skills/companions/providers.");
-  agent.extensions = [...new Set([...companions, ...agent.use.map(folderToUse)])];
-  agent.skills = findSkills(agent, [join(agent.workspace, ".agents", "skills"), USER_SKILLS, BUNDLED_SKILLS]);
-  const cancelled = agent.terminal?.turn.signal ?? new AbortController().signal; // by Ctrl-C during start-up
-  const core = await import(import.meta.url); // this file's exports, for an extension that cannot know our path
-  for (const folder of agent.extensions) {
-    try {
-      const off = agent.skills.find((skill) => skill.folder === folder)?.off;
-      if (off) throw new Error(off);
-      if (!hasExtension(folder)) continue;
-      const extension = await import(pathToFileURL(join(folder, "extension.ts")).href);
-      if (typeof extension.default !== "function") throw new Error("its default export must be a function.");
-      await unlessAborted(cancelled, extension.default(agent, core));
-    } catch (error) {
-      await agent.close();
-      throw new Error(`The extension ${basename(folder)} cannot start: ${describe(error)}`);
-    }
-  }
-}
-
-/** `roots` are folders of skills, the nearest first: the first skill of a name wins. */
-export function findSkills({ extensions }: Agent, roots: string[]): Skill[] {
-  const found = [...new Set(roots)].flatMap((root) => skillFoldersIn(root));
-  const givenByPath = extensions.filter((folder) => !found.includes(folder));
+/** The nearest folders come first, and the first skill of a name wins, unless it is broken. */
+export function findSkills(agent: Agent): Skill[] {
   const skills: Skill[] = [];
-  for (const folder of [...givenByPath, ...found]) {
-    if (!stat(join(folder, "SKILL.md"))) continue;
-    const skill = readSkill(folder);
-    const nameOrPath = [USER_SKILLS, BUNDLED_SKILLS].some((root) => folder.startsWith(root + sep))
-      ? basename(folder)
-      : folder;
-    const isUnused = hasExtension(folder) && !extensions.includes(folder);
-    if (isUnused) skill.off ??= `an extension: --use ${nameOrPath} turns it on`;
+  for (const folder of new Set([...skillsUnder(agent.skillFolders), ...agent.extensions])) {
+    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // its steps would need its code
+    if (isUnused || !hasSkillFile(folder)) continue;
+    const skill = readSkill(folder, agent);
     const isNameTaken = skills.some((other) => other.name === skill.name && !isBroken(other));
     if (!isNameTaken) skills.push(skill);
   }
@@ -1194,68 +1034,66 @@ export function findSkills({ extensions }: Agent, roots: string[]): Skill[] {
 }
 
 /** Never throws: strangers write these files, and one that is broken must not stop the agent. */
-function readSkill(folder: string): Skill {
-  const skill = { name: basename(folder), description: "", folder, location: join(folder, "SKILL.md") };
+export function readSkill(folder: string, agent: Agent): Skill {
+  const location = join(folder, "SKILL.md");
+  const skill: Skill = { name: basename(folder), description: "", folder, location, front: {}, off: null };
   try {
-    const { front } = parseSkillFile(readText(skill.location));
-    const { name, description } = front;
-    if (name && typeof name === "string") skill.name = name;
-    if (!description || typeof description !== "string") throw new Error("its front matter has no description.");
-    const model = String(front["disable-model-invocation"]).toLowerCase() !== "true";
-    const user = String(front["user-invocable"]).toLowerCase() !== "false";
-    const { openclaw, clawdbot } = asObject(front.metadata); // gates come from the agent OpenClaw, once Clawdbot
-    const gates = asObject(openclaw ?? clawdbot);
-    return { ...skill, description, gates, offered: { model, user }, off: closedGate(gates) };
+    const { yaml = "", body } = FRONT_MATTER.exec(agent.secrets.mask(readText(location)))?.groups ?? {};
+    const [, ...parts] = yaml.split(YAML_KEY); // key, value, key, value, …
+    for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
+    skill.name = plainText(skill.front.name) || skill.name;
+    skill.description = plainText(skill.front.description);
+    if (!skill.description) throw new Error("it must open with a description, between two lines of ---.");
+    for (const hooks of agent.hooks) hooks.onSkill?.(skill);
+    return { ...skill, body };
   } catch (error) {
-    return { ...skill, off: `${skill.location} is broken: ${describe(error)}` };
+    return { ...skill, off: `${location} is broken: ${describe(error)}` };
   }
 }
 
-/** A skill that cannot work here is not offered, or the model would spend steps finding that out. */
-function closedGate(gates: Args): string | null {
-  const systems = asList(gates.os);
-  if (systems.length > 0 && !systems.includes(process.platform)) return `needs ${systems.join(" or ")}`;
-  if (gates.always === "true") return null; // our YAML reader leaves every plain value a string
-  const needs = asObject(gates.requires);
-  const choices = asList(needs.anyBins);
-  if (choices.length > 0 && !choices.some(onPath)) return `needs ${choices.join(" or ")} on the PATH`;
-  const programs = asList(needs.bins).filter((name) => !onPath(name));
-  const variables = asList(needs.env).filter((name) => !process.env[name]);
-  const missing = [...programs, ...variables];
-  return missing.length > 0 ? `needs ${missing.join(", ")}` : null;
+/** A value may go on over several lines, in quotes or after a | or >. The front-matter companion knows more YAML. */
+function plainText(value = ""): string {
+  const line = value.replace(/^ *[|>]-?\n/, "").replace(/\s+/g, " ");
+  return line.trim().replace(QUOTED, "$<inside>");
 }
 
-/** One line for each skill that the model may use. */
+export function catalogLine({ name, description, location, front, off }: Skill): string {
+  const isOnlyForUser = /true/i.test(front["disable-model-invocation"] ?? "");
+  if (off || isOnlyForUser) return "";
+  return `<skill>${xml("name", name)}${xml("description", description)}${xml("location", location)}</skill>\n`;
+}
+
 function skillCatalog(run: Run): string {
-  let entries = "";
-  for (const skill of run.agent.skills) {
-    if (isBroken(skill)) warn(run, `Skill skipped: ${skill.off}`);
-    if (skill.off || !skill.offered?.model) continue;
-    const description = xml("description", skill.description.slice(0, MAX_DESCRIPTION));
-    entries += `<skill>${xml("name", skill.name)}${description}${xml("location", skill.location)}</skill>\n`;
-  }
+  for (const skill of run.skills.filter(isBroken)) run.warn(`Skill skipped: ${skill.off}`);
+  const lines = run.skills.map(catalogLine).join("");
   // The catalog names each skill and where to read it; the bodies stay on disk. Why XML? Strangers write these
   // descriptions. Tags show where each one ends, and once < is escaped, none can pass itself off as our own words.
-  run.emit({ type: "detail", label: "skill catalog", data: entries });
-  return entries ? `${CATALOG_INTRO}\n<available_skills>\n${entries}</available_skills>` : "";
+  run.emit({ type: "detail", label: "skill catalog", data: lines });
+  return lines && `${CATALOG_INTRO}\n<available_skills>\n${lines}</available_skills>`;
 }
 
-/** "/name text" is the user choosing a skill, so its body is sent at once. "/etc/hosts is what?" is only a prompt. */
-function expandSkillCommand(prompt: string, skills: Skill[]): string {
-  const name = SKILL_COMMAND.exec(prompt)?.groups?.name;
-  if (!name) return prompt;
-  const skill = skills.findLast((candidate) => candidate.name === name); // of two, the first is a broken one
-  if (!skill) throw new Error(`There is no skill /${name}. --skills lists them; in a conversation, see /help.`);
-  if (skill.off) throw new Error(`/${name} is not available: ${skill.off}.`);
-  if (!skill.offered?.user) throw new Error(`/${name} is not available: it is only for the model.`);
-  const { body } = parseSkillFile(readText(skill.location));
-  const instructions = body.split("{baseDir}").join(skill.folder).trim();
-  const request = prompt.replace(SKILL_COMMAND, "");
-  return `Follow these instructions (the skill ${name}):\n\n${instructions}\n\n${request}`.trim();
+// A skill's folder may also hold code: an extension.ts, which runs only if it is chosen, as by --use. A name is never
+// looked up in the workspace, because opening someone's repository must not run their code. For that, give a path.
+export const installedExtensions = () => skillsUnder([userSkills(), BUNDLED_SKILLS]).filter(hasExtension);
+
+export async function loadExtension(nameOrPath: string, agent: Agent): Promise<void> {
+  const isPath = nameOrPath.startsWith(".") || nameOrPath.includes("/");
+  const folder = isPath ? resolve(nameOrPath) : installedExtensions().find((path) => basename(path) === nameOrPath);
+  if (!folder || !isSkill(folder)) throw new Error(`There is no extension ${nameOrPath}. See --skills.`);
+  if (agent.extensions.has(folder)) return;
+  agent.extensions.add(folder);
+  if (!hasExtension(folder)) return; // a skill that is only text
+  try {
+    const extension = await import(pathToFileURL(join(folder, "extension.ts")).href);
+    const core = await import(import.meta.url); // this file's exports, for an extension that cannot know our path
+    await unlessAborted(agent.terminal?.turn.signal, extension.default(agent, core));
+  } catch (error) {
+    await agent.close();
+    throw new Error(`The extension ${basename(folder)} cannot start: ${describe(error)}`);
+  }
 }
 
 // ─── §8 Sessions ─────────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // A process can die at any moment. Rewriting one JSON file would then risk the whole conversation. That is why a
 // session is JSONL, one JSON value per line, and only ever added to: a crash can cost the last line and no more.
 //
@@ -1270,37 +1108,22 @@ function expandSkillCommand(prompt: string, skills: Skill[]): string {
 const SESSION_VERSION = 1;
 const SESSION_ID = /^[\w-][\w.-]{0,63}$/;
 const CACHED_SESSIONS = 20;
-const LOCK_WAIT_MS = 10_000;
 /** A checkpoint says "from here on, the history is these messages". The lines above it stay on disk. */
-export type SessionEntry = Message | { role: "checkpoint"; messages: Message[] };
-/** Changes whenever anyone writes to the file. */
-const stampOf = (path: string): string => `${stat(path)?.size} ${stat(path)?.mtimeMs}`;
-export const newSessionId = (): string => `${localDate()}-${randomId()}`;
+export type SessionEntry = (Message | { role: "checkpoint"; messages: Message[] }) & { timestamp?: number };
+export const newSessionId = () => `${localDate()}-${randomId()}`;
 
 /** The history is what is left after applying the entries in order, whether they are old or were just written. */
 function applyEntry(messages: Message[], entry: SessionEntry): void {
-  // Messages are frozen, since later runs share them. To change one, a hook must replace it with a copy.
-  Object.freeze(entry);
-  if (entry.role === "tool") entry.toolResults.forEach(Object.freeze);
   if (entry.role === "checkpoint") messages.splice(0, messages.length, ...entry.messages);
   else messages.push(entry);
 }
 
-/** Damage can leave valid JSON of the wrong shape, so parsing is not enough. */
-function isEntry(entry: unknown): entry is SessionEntry {
-  const { role, text, calls, toolResults, messages } = asObject(entry);
-  const allHave = (list: unknown, field: string): boolean =>
-    Array.isArray(list) && list.every((item) => typeof item?.[field] === "string");
-  if (role === "checkpoint") return Array.isArray(messages) && messages.every(isEntry);
-  if (role === "tool") return allHave(toolResults, "id") && allHave(toolResults, "output");
-  if (role === "assistant") return typeof text === "string" && allHave(calls, "id") && allHave(calls, "name");
-  return role === "user" && typeof text === "string";
-}
-
 export class SessionManager {
-  /** Spares reading a long session at each prompt. The stamp shows whether another process has written since. */
-  private cache = new Map<string, { stamp?: string; messages: Message[] }>();
-  private home: string;
+  /** Spares reading a long session at each prompt. The file's size shows whether another process has written. */
+  private cache = new Map<string, { size?: number; messages: Message[] }>();
+  owner = String(process.pid); // how our claims to a lock are signed
+  isAlive = (owner: string) => attempt(() => process.kill(Number.parseInt(owner, 10), 0)); // signal 0 only asks
+  home: string;
   constructor(home: string) {
     this.home = home;
   }
@@ -1310,39 +1133,24 @@ export class SessionManager {
     return join(this.home, "sessions", `${id}.jsonl`);
   }
 
-  /** The sessions that a user started in this workspace, newest first. Being a generator, it reads only as needed. */
-  *list(workspace: string): Generator<string> {
-    const paths = listFolder(join(this.home, "sessions"));
-    const files = paths.map((path) => ({ id: basename(path, ".jsonl"), used: stat(path)?.mtimeMs ?? 0 }));
-    for (const { id } of files.sort((a, b) => b.used - a.used)) {
-      const header = attempt(() => JSON.parse(readLines(this.path(id))[0]));
-      if (header?.workspace === workspace && !header.parent) yield id;
-    }
-  }
-
   /** Every entry on disk. A damaged line costs only itself. A file from a newer agent is refused, not misread. */
   read(id: string, onDamage: (message: string) => void): SessionEntry[] {
     const path = this.path(id);
-    const entries: SessionEntry[] = [];
-    for (const [at, line] of readLines(path).entries()) {
-      const entry = parseJson(line);
-      const { version } = asObject(entry); // only the header has one
-      if (Number(version) > SESSION_VERSION) throw new Error(`${path} is from a newer version: upgrade to open it.`);
-      if (isEntry(entry)) entries.push(entry);
-      else if (line.trim() && !version) onDamage(`Line ${at + 1} of ${path} is damaged, and was skipped.`);
-    }
-    return entries;
+    const lines = readJsonLines(path, (number) => onDamage(`Line ${number} of ${path} is damaged, and was skipped.`));
+    const isNewer = Number(lines[0]?.version) > SESSION_VERSION;
+    if (isNewer) throw new Error(`${path} is from a newer version: upgrade to open it.`);
+    return lines.filter((line) => line.role) as SessionEntry[];
   }
 
+  /** Returns the history, and begins the file if need be. Later runs share these messages, so never alter one. */
   load(run: Run): Message[] {
     const path = this.path(run.session);
-    const header = { version: SESSION_VERSION, workspace: run.agent.workspace, parent: run.parent };
+    const header = { version: SESSION_VERSION, workspace: run.agent.workspace, ...run.header };
     if (!stat(path)?.size) appendLine(path, JSON.stringify(header));
     let cached = this.cache.get(run.session);
-    if (!cached || cached.stamp !== stampOf(path)) {
+    if (!cached || cached.size !== stat(path)?.size) {
       cached = { messages: [] };
-      const entries = this.read(run.session, (message) => warn(run, message));
-      for (const entry of entries) applyEntry(cached.messages, entry);
+      for (const entry of this.read(run.session, run.warn)) applyEntry(cached.messages, entry);
     }
     // A Map keeps insertion order. So if each use re-inserts, its first key is the least recently used (an "LRU").
     this.cache.delete(run.session);
@@ -1353,63 +1161,52 @@ export class SessionManager {
   }
 
   append(run: Run, entry: SessionEntry): void {
+    const path = this.path(run.session);
     const saved = { ...entry, timestamp: Date.now() };
     // One message, one line, written before anything depends on it. If the disk refuses, the run stops right here.
-    appendLine(this.path(run.session), JSON.stringify(saved));
+    appendLine(path, JSON.stringify(saved));
     run.emit({ type: "detail", label: "saved line", data: saved });
     applyEntry(run.messages, saved);
     const cached = this.cache.get(run.session);
-    if (cached) applyEntry(cached.messages, saved);
-  }
-
-  /** A write survives a crash at once, but a power cut only after a flush. That is slow, so it is done once a run. */
-  close(run: Run): void {
-    const path = this.path(run.session);
-    const file = fs.openSync(path, "r+");
-    fs.fsyncSync(file);
-    fs.closeSync(file);
-    const cached = this.cache.get(run.session);
-    if (cached) cached.stamp = stampOf(path); // we held the lock, so our copy is up to date
+    if (!cached) return;
+    applyEntry(cached.messages, saved);
+    cached.size = stat(path)?.size;
   }
 
   // Two writers would weave two conversations into one file. One shared lock file would not do: if its holder died,
-  // two others might both take it over. So each writer makes a file of its own, a "claim", and then looks for rivals.
-  // If one is alive, it withdraws and tries again. Resolves to the function that unlocks.
+  // two others might both take it over. So each writer makes an empty file of its own, a "claim", and then looks for
+  // rivals. If one is alive, it withdraws. Resolves to the function that unlocks.
   async lock(id: string, signal?: AbortSignal): Promise<() => void> {
+    signal?.throwIfAborted();
     const prefix = join(this.home, "locks", `${id.toLowerCase()}@`); // on some disks, A.jsonl is a.jsonl
-    // A claim's name says who made it. Process ids get reused, so it also says when that process started.
-    const claim = `${prefix}${process.pid}@${startTimeOf(process.pid)}@${randomId()}`;
-    const deadline = Date.now() + LOCK_WAIT_MS;
-    while (true) {
-      appendLine(claim, "");
-      const rivals = listFolder(dirname(claim)).filter((path) => path.startsWith(prefix) && path !== claim);
-      const owners = rivals.map((path) => path.slice(prefix.length).split("@"));
-      const alive = owners.find(([pid, startTime]) => startTimeOf(Number(pid)) === startTime);
-      if (!alive) {
-        rivals.forEach(removeFile); // their owners died
-        return () => removeFile(claim);
-      }
-      removeFile(claim);
-      if (Date.now() > deadline) throw new Error(`${id} is in use by process ${alive[0]}. Wait for it, or end it.`);
-      await sleep(10 + Math.random() * 50, undefined, { signal }); // at random, so that two do not keep meeting
+    const claim = `${prefix}${this.owner}@${randomId()}`;
+    fs.mkdirSync(dirname(claim), { recursive: true, mode: 0o700 });
+    fs.writeFileSync(claim, "");
+    for (const rival of listFolder(dirname(claim))) {
+      if (!rival.startsWith(prefix) || rival === claim) continue;
+      const owner = rival.slice(prefix.length);
+      const isAlive = this.isAlive(owner);
+      fs.rmSync(isAlive ? claim : rival, { force: true });
+      if (isAlive) throw new Error(`${id} is in use by process ${Number.parseInt(owner, 10)}. Wait for it, or end it.`);
     }
+    return () => fs.rmSync(claim, { force: true });
   }
 }
 
 // ─── §9 Memory ───────────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // A new session starts blank, and the user would have to say everything again. Memory is a few Markdown files that the
 // model adds to and that you can edit. There is no database: the files are pasted into the system prompt.
 //
 //   USER.md         - Prefers tabs                   always in the prompt
 //   MEMORY.md       - The database is Postgres       always in the prompt
-//   2026-03-14.md   - Moved the deploy to noon       in the prompt for two days; after that, skills/tools/memory-search
+//   2026-03-14.md   - Moved the deploy to noon       in the prompt for two days; after that, the memory-search skill
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'save_memory {"text":"Tried the puppet","layer":"today"}'
 //    then bun agent-loop-mini.ts --use puppet show     # a new session, and the note is in its system prompt
 
-const MAX_QUOTED_FILE = 32_000;
-type Layer = "user" | "long_term" | "today";
+export type Layer = "user" | "long_term" | "today";
+/** All that the agent asks of a memory. Any object with these two methods can take MemoryStore's place. */
+type Memory = { save(text: string, layer: Layer): string | Promise<string>; recall(run: Run): MaybeText };
 
 export class MemoryStore {
   folder: string;
@@ -1426,40 +1223,32 @@ export class MemoryStore {
   save(text: string, layer: Layer): string {
     if (!text.trim()) throw new Error("There is no text to remember.");
     const path = this.path(layer);
-    const isUtf16 = stat(path) && readBytes(path).includes(0); // UTF-16, as PowerShell saves, has zero bytes
-    if (isUtf16) writeWhole(path, readText(path)); // converts it to UTF-8, which our line is in
     appendLine(path, `- ${text.trim().replace(/\s+/g, " ")}`);
+    flushFile(path);
     return `Saved to ${basename(path)}.`;
   }
 
   /** Daily notes fade by themselves, since only two days are read. That keeps the prompt from growing for ever. */
   recall(run: Run): string {
     const names = ["USER.md", "MEMORY.md", `${localDate(-1)}.md`, `${localDate()}.md`];
-    const quoted = names.map((name) => this.quote(run, join(this.folder, name)));
+    const quoted = names.map((name) => run.agent.quoteFile(join(this.folder, name), run));
     const notes = quoted.filter(Boolean).join("\n\n");
     // Nothing in the model changes when it "remembers". These files are simply pasted into each run's system prompt.
     run.emit({ type: "detail", label: "memory", data: { read: names, notes } });
     return notes && `What you remember from earlier conversations:\n${notes}`;
   }
+}
 
-  /** A file that is missing is normal. One that cannot be read is worth a warning, but not worth stopping for. */
-  quote(run: Run, path: string, mustBeInside?: string): string {
-    try {
-      if (mustBeInside) locate(path, [mustBeInside]); // a stranger's AGENTS.md could be a link to your secrets
-      if (!stat(path)) return "";
-      const text = run.agent.auth.mask(readText(path).trim());
-      const limit = Math.min(MAX_QUOTED_FILE, run.agent.contextTokens); // one character for each token of the window
-      if (text.length > limit) warn(run, `${path} is over ${limit} characters, so its middle is left out.`);
-      return `# ${basename(path)}\n${clip(text, limit)}`;
-    } catch (error) {
-      warn(run, `Skipped: ${describe(error)}`);
-      return "";
-    }
+/** A file that is missing is normal. One that cannot be read is worth a warning, but not worth stopping for. */
+function quoteFile(path: string, run: Run): string | undefined {
+  try {
+    if (stat(path)) return `# ${basename(path)}\n${readText(path).trim()}`;
+  } catch (error) {
+    run.warn(`Skipped: ${describe(error)}`);
   }
 }
 
 // ─── §10 Block chunker ───────────────────────────────────────────────────────────────────────────────────────────────
-//
 // Chat apps limit a message's length (Discord to 2,000), and cutting every N characters breaks words and code. Why
 // five levels of break? Each is less jarring than the next, and also rarer: we take the best that the text offers.
 //
@@ -1468,99 +1257,81 @@ export class MemoryStore {
 //
 // Try it: bun agent-loop-mini.ts --demo --chunk 60
 
+const MIN_BLOCK = 50;
+const LOOKAHEAD = 20; // enough to see whether a fence, or the rest of an emoji, lies just past the limit
 const PARAGRAPH = /\n[ \t]*\n/g;
 const SENTENCE = /[.!?…]["')\]]?\s|[。！？][」』”）]?|\n/g;
 const CLAUSE = /[,;:]\s|[，；：、]/g;
 const PROSE_BREAKS = [PARAGRAPH, SENTENCE, CLAUSE, /\s/g];
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g]; // the end of a line, or of a word: full stops mean nothing in code
-const LOOKAHEAD = 20; // enough to see whether a fence, or the rest of an emoji, lies just past the limit
-
 // In Markdown, a code block lies between two "fences": lines of ``` or ~~~. The first may name a language, as in ```py.
-const FENCE_LINE = /^(?<indent>[ \t]{0,8})(?<marks>`{3,8}(?!.*`)|~{3,8}(?!~))(?<language>.*)/s;
-const FENCE_AHEAD = /^[ \t]*(```|~~~)/;
-// Code that is cut gets a new opening fence in the next block. If only its closing fence follows, we drop the pair.
-const EMPTY_CODE = /[ \t]*(?<marks>`{3,}|~{3,})[\w+#-]{0,12}[ \t\r]*\n\s*\k<marks>[`~]*[ \t\r]*(\n|$)/;
-const EMPTY_START = new RegExp(`^([ \\t\\r]*\\n|${EMPTY_CODE.source})*`); // such pairs and blank lines, at the start
-/** `codeStart` is where the line after the fence begins. */
-type Fence = { line: string; indent: string; marks: string; codeStart: number };
+const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm;
+const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/;
 
 export class BlockChunker {
   private buffer = "";
-  private reopening = ""; // the fence that the next block must start with, if the last one was cut inside code
   private limit: number;
   constructor(limit: number) {
-    if (!(limit >= 50)) throw new Error("A block's limit must be at least 50.");
-    this.limit = limit;
+    this.limit = Math.max(limit, MIN_BLOCK);
   }
 
   /** Takes the next piece of the answer, and returns the blocks that are now complete. */
-  push(delta: string, waitFor = this.limit + LOOKAHEAD): string[] {
-    this.buffer += delta;
+  push(delta: string, isLast = false): string[] {
     const blocks: string[] = [];
-    while (this.buffer && this.reopening.length + this.buffer.length >= waitFor) {
-      const block = this.cut().replace(EMPTY_START, "").trimEnd();
-      if (block) blocks.push(block);
+    // A long delta goes in bit by bit, so that the buffer, which each cut copies, stays short.
+    for (let at = 0; at < delta.length; at += this.limit) {
+      this.buffer += delta.slice(at, at + this.limit);
+      while (this.buffer.length > this.limit + LOOKAHEAD) blocks.push(this.cutOneBlock());
     }
-    return blocks;
+    while (isLast && this.buffer) blocks.push(this.cutOneBlock());
+    return blocks.filter((block) => !ONLY_FENCES.test(block));
   }
 
-  /** The answer is over, so all the rest goes out. */
-  flush = (): string[] => this.push("", 0);
-
-  /** Takes one block from the front. `text` is all that could go into it: any reopened fence, then the buffer. */
-  private cut(): string {
-    const text = this.reopening + this.buffer.slice(0, this.limit + LOOKAHEAD - this.reopening.length);
+  private cutOneBlock(): string {
+    const text = this.buffer.slice(0, this.limit + LOOKAHEAD);
     const third = this.limit / 3; // a break before this would leave a stub of a block
     const { lastEdge, open } = scanFences(text, this.limit);
-    const closing = open ? `\n${open.indent}${open.marks}` : ""; // a cut inside code must close its fence
+    const closing = open ? `\n${open.marks}` : ""; // a cut inside code must close its fence
     const room = this.limit - closing.length;
-    const mustBreak = text.length > room;
-    // The best place to cut is where some code begins or ends.
-    if (mustBreak && lastEdge > third) return this.take(text, lastEdge);
-
-    const earliest = Math.max(third, open?.codeStart ?? 0);
-    const at = mustBreak ? bestBreak(text, open ? CODE_BREAKS : PROSE_BREAKS, { earliest, room }) : text.length;
-    if (!open) return this.take(text, at);
-    // Inside code, the next block opens the fence again, so that each block can be shown by itself.
-    const fence = open.line.length < third ? open.line : open.marks; // a very long one would crowd out the code
-    return this.take(text, at, `${fence}\n`) + closing;
+    if (text.length <= room) return this.take(text.length) + closing;
+    if (lastEdge > third) return this.take(lastEdge);
+    if (!open) return this.take(bestBreak(text, PROSE_BREAKS, third, room));
+    const block = this.take(bestBreak(text, CODE_BREAKS, Math.max(third, open.end + 1), room));
+    // The next block opens the fence again, so that each can be shown by itself. A long one would crowd out the code.
+    this.buffer = `${open.line.length < third ? open.line : open.marks}\n${this.buffer}`;
+    return block + closing;
   }
 
-  /** Returns `text` up to `at`, and drops that from the buffer. */
-  private take(text: string, at: number, nextReopening = ""): string {
-    this.buffer = this.buffer.slice(at - this.reopening.length); // the reopening is in `text`, but not in the buffer
-    this.reopening = nextReopening;
-    return text.slice(0, at).trimEnd();
+  private take(length: number): string {
+    const text = this.buffer.slice(0, length);
+    this.buffer = this.buffer.slice(length);
+    return text.replace(/^\s*\n/, "").trimEnd(); // no blank lines at either end
   }
 }
 
 /** Within the limit: where a code block last began or ended, and the fence that is still open, if one is. */
-function scanFences(text: string, limit: number): { lastEdge: number; open?: Fence } {
+function scanFences(text: string, limit: number) {
+  let open: { line: string; marks: string; end: number } | undefined;
   let lastEdge = 0;
-  let open: Fence | undefined;
-  let start = 0;
-  for (const line of text.split("\n")) {
-    const end = start + line.length;
-    const fence = FENCE_LINE.exec(line)?.groups;
+  for (const match of text.matchAll(FENCE_LINE)) {
+    const [line, marks, language] = match;
+    const end = match.index + line.length;
     // A fence is closed by a line of at least as many of the same marks, and nothing else.
-    const closes = open && fence?.marks.startsWith(open.marks) && fence.language.trim() === "";
-    if (fence && !open && start <= limit) {
-      open = { line, indent: fence.indent, marks: fence.marks, codeStart: end + 1 };
-      lastEdge = start;
-    } else if (closes && end <= limit) {
+    const closes = open && marks.includes(open.marks.trim()) && !language.trim();
+    if (closes && end <= limit) {
       open = undefined;
       lastEdge = end;
+    } else if (!open && match.index <= limit) {
+      open = { line, marks, end };
+      lastEdge = match.index;
     }
-    start = end + 1;
   }
   return { lastEdge, open };
 }
 
 /** The last break of the best level that lies between `earliest` and `room`. */
-function bestBreak(text: string, levels: RegExp[], { earliest, room }: { earliest: number; room: number }): number {
-  // A cut just before ``` in the middle of a line would put it at the start of one, and so turn it into a fence.
-  const makesFence = (at: number): boolean => text[at - 1] !== "\n" && FENCE_AHEAD.test(text.slice(at));
-  const isUsable = (at: number): boolean => at > earliest && at <= room && !makesFence(at);
+function bestBreak(text: string, levels: RegExp[], earliest: number, room: number): number {
+  const isUsable = (at: number): boolean => at > earliest && at <= room;
   for (const pattern of levels) {
     const breaks = Array.from(text.matchAll(pattern), (match) => match.index + match[0].length);
     const at = breaks.findLast(isUsable);
@@ -1568,8 +1339,7 @@ function bestBreak(text: string, levels: RegExp[], { earliest, room }: { earlies
   }
   // What a reader sees as one character (a "grapheme") can be many in a string: 👨‍👩‍👧 has a length of 8.
   const starts = Array.from(new Intl.Segmenter().segment(text), (grapheme) => grapheme.index);
-  const lastResort = text.slice(0, room).isWellFormed() ? room : room - 1;
-  return starts.findLast(isUsable) ?? lastResort;
+  return starts.findLast(isUsable) ?? room;
 }
 
 /** The chunker knows nothing of models. These few lines feed it the events of a run. */
@@ -1577,17 +1347,14 @@ function chunkHooks(limit: number): Hooks {
   let chunker = new BlockChunker(limit);
   function onEvent(event: AgentEvent, run: Run): void {
     if (event.type === "request") chunker = new BlockChunker(limit); // drops what a failed attempt left
-    let blocks: string[] = [];
-    if (event.type === "text") blocks = chunker.push(event.delta);
-    if (event.type === "assistant") blocks = chunker.flush();
+    const delta = event.type === "text" ? event.delta : "";
     // A block goes out as soon as it is full, while the reply is still arriving. It ends at the best break it holds.
-    for (const text of blocks) run.emit({ type: "block", text: run.agent.auth.mask(text) });
+    for (const text of chunker.push(delta, event.type === "assistant")) run.emit({ type: "block", text });
   }
   return { onEvent };
 }
 
 // ─── §11 Terminal ────────────────────────────────────────────────────────────────────────────────────────────────────
-//
 // The agent is complete, and this is one program that uses it. A terminal obeys the text that it is sent, and a pipe
 // passes all of it on. So only this section prints: it disarms what models wrote, and keeps stdout for the answer.
 //
@@ -1601,7 +1368,9 @@ const FLAGS = {
   continue: { type: "boolean", short: "c", help: "-c, --continue        resume this workspace's latest session" },
   workspace: { type: "string", short: "w", help: "-w, --workspace DIR   where tools work" },
   yes: { type: "boolean", short: "y", help: "-y, --yes             approve every risky tool call" },
+  model: { type: "string", help: "--model NAME          in place of LLM_MODEL" },
   use: { type: "string", multiple: true, help: "--use NAME[,NAME]     load extensions, by name or by path" },
+  plain: { type: "boolean", help: "--plain               this file by itself, with no companion" },
   "max-steps": { type: "string", help: "--max-steps N         model calls in one run (50)" },
   chunk: { type: "string", help: "--chunk N             deliver the answer in blocks of at most N" },
   json: { type: "boolean", help: "--json                print every event as JSON" },
@@ -1611,28 +1380,35 @@ const FLAGS = {
   help: { type: "boolean", short: "h", help: "-h, --help            show this" },
 } as const;
 const USAGE = "Usage: agent-loop-mini [flags] [prompt]      With no prompt, a conversation; with no model, the demo.";
-const NO_MODEL = "No model is configured. Put LLM_MODEL, with LLM_API_KEY or LLM_BASE_URL, in .env; or --use puppet.";
+const HELP = [USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n  ");
+export const NO_MODEL =
+  "No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one in AGENT_HOME " +
+  "(~/.agent-loop-mini). Any other folder's .env is not used. To try the agent with no model: --use puppet";
+const ALONE = "With no companion, set LLM_BASE_URL in .env, and do without LLM_PROTOCOL, -c, --skills and piped input.";
 const EXIT_CODES = { done: 0, failed: 1, stopped: 1, usage: 2, waiting: 3, aborted: 130 };
-type Flags = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"];
 type Style = "bold" | "dim" | "red" | "yellow";
 const STDIN = 0;
 const STDOUT = 1;
 const STDERR = 2;
+// Control characters could move the cursor or hide part of a command. We show them, in a form that JSON allows.
+const CONTROL_CHARACTER = /[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g;
+const asEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/** The least that a conversation needs. skills/companions/terminal adds colour, line editing, steering and commands. */
-class Terminal {
-  flags: Flags = {};
+/** The least that a conversation needs. Companions put in their own reading, writing and approving. */
+export class Terminal {
+  flags: ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"] = {};
+  prompt = "";
   session = newSessionId();
   turn = new AbortController(); // aborted by Ctrl-C
   leaving = false;
+  isDone = false; // an extension has done all that was asked, as for --skills
   log = (line: string, style?: Style): void => this.write(STDERR, `${line}\n`, style);
-  print = (line: string): void => this.write(STDOUT, `${printable(line)}\n`);
-  readPipe = async (pipe: Readable = process.stdin): Promise<Buffer> => Buffer.concat(await pipe.toArray());
+  private call = ""; // the one whose result is awaited
 
   /** An answer that goes down a pipe is left exactly as the model wrote it. All else is disarmed. */
   write(output: number, text: string, _style?: Style): void {
     const isForProgram = output === STDOUT && !isatty(STDOUT);
-    const isHeard = writeAll(output, isForProgram ? text : printable(text));
+    const isHeard = writeAll(output, isForProgram ? text : text.replace(CONTROL_CHARACTER, asEscape));
     if (!isHeard) this.cancel({ leaving: true });
   }
 
@@ -1653,45 +1429,76 @@ class Terminal {
   }
 
   async approve(call: ToolCall & { preview?: string }, run: Run): Promise<boolean> {
+    const isAttended = isatty(STDIN) && isatty(STDERR);
+    if (!isAttended) throw new Error(`Not run: ${call.name} needs the user to approve it, at a terminal or by --yes.`);
     this.log(`${call.name} ${JSON.stringify(call.args)} ${call.preview ?? ""}`);
     const answer = await this.read("Allow? [y]es or [n]o: ", run.signal);
     return /^\s*y(es)?\s*$/i.test(answer ?? "");
   }
+
+  run(agent: Agent, prompt: string): Promise<FinalEvent> {
+    return runEmbeddedAgent(agent, prompt, { session: this.session, signal: this.turn.signal, onEvent: this.display });
+  }
+
+  /** The display is a hook like any other. */
+  display = (event: AgentEvent, { agent }: Run): void => {
+    const isScreen = isatty(STDOUT);
+    const isLive = isScreen && !agent.chunk;
+    if (this.flags.json) this.write(STDOUT, `${JSON.stringify(event)}\n`);
+    else if (event.type === "text" && isLive) this.write(STDOUT, event.delta);
+    else if (event.type === "assistant" && isLive && event.text) this.write(STDOUT, "\n");
+    else if (event.type === "block") this.write(isScreen ? STDOUT : STDERR, `${event.text}\n── ✂ ──\n`);
+    else if (event.type === "tool_call") this.call = `${event.name} ${brief(JSON.stringify(event.args))}`;
+    else if (event.type === "observation") this.log(`${event.ok ? "✓" : "✗"} ${this.call} → ${brief(event.output)}`);
+    else if (event.type === "retry") this.log(`↻ ${event.kind}, wait ${event.waitMs} ms: ${event.message}`, "yellow");
+    else if (event.type === "final") printSummary(event, this);
+    else if ("message" in event) this.log(`${event.type}: ${event.message}`, event.type === "error" ? "red" : "yellow");
+  };
 }
 
-/** Returns the exit code. Whatever it throws is a mistake in how the command was used. */
-async function main(terminal: Terminal): Promise<number> {
-  const { values: flags, positionals } = parseArgs({ options: FLAGS, allowPositionals: true });
-  terminal.flags = flags;
-  if (flags.help) {
-    terminal.print([USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n  "));
-    return EXIT_CODES.done;
-  }
+/** Returns the exit code. An error that gets this far is a mistake in how the command was used. */
+async function main(): Promise<number> {
+  const terminal = new Terminal();
   // Ctrl-C (SIGINT) cancels the turn. `kill` and a closed terminal also end the conversation.
   process.on("SIGINT", () => terminal.cancel());
-  process.on("SIGTERM", () => terminal.cancel({ leaving: true }));
-  process.on("SIGHUP", () => terminal.cancel({ leaving: true }));
-  const words = positionals.join(" ");
-  const agent = await startAgent(terminal, words);
+  for (const name of ["SIGTERM", "SIGHUP"]) process.on(name, () => terminal.cancel({ leaving: true }));
+  let agent: Agent | undefined;
   try {
-    terminal.turn.signal.throwIfAborted();
-    if (flags.skills) return listSkills(agent, terminal);
-    agent.hooks.push(displayHooks(terminal));
-    const [latest] = flags.continue ? agent.sessions.list(agent.workspace) : [];
-    terminal.session = flags.session ?? latest ?? terminal.session;
-    agent.sessions.path(terminal.session); // throws for a bad id
-    // Piped input joins the prompt, as in: git diff | agent-loop-mini "review this"
-    const isPiped = !agent.defaultPrompt && !fs.fstatSync(STDIN).isCharacterDevice();
-    const piped = isPiped ? decode(await unlessAborted(terminal.turn.signal, terminal.readPipe()), "The input") : "";
-    if (flags.demo && words) terminal.log("The demo knows only its own prompt. To give yours: --use puppet", "yellow");
-    const given = flags.demo ? "" : `${words}\n\n${piped}`.trim();
-    const prompt = given || agent.defaultPrompt;
-    if (!prompt) return await converse(agent, terminal);
-    const final = await runEmbeddedAgent(agent, prompt, { session: terminal.session, signal: terminal.turn.signal });
-    return EXIT_CODES[final.status];
+    const { values: flags, positionals } = parseArgs({ options: FLAGS, allowPositionals: true });
+    assignGiven(terminal, { flags, prompt: positionals.join(" "), session: flags.session });
+    if (flags.help) terminal.write(STDOUT, `${HELP}\n`);
+    else agent = await createAgent(optionsFor(terminal));
+    return agent && !terminal.isDone ? await serveUser(agent, terminal) : EXIT_CODES.done;
+  } catch (error) {
+    terminal.log(describe(error), "red");
+    return terminal.turn.signal.aborted ? EXIT_CODES.aborted : EXIT_CODES.usage;
   } finally {
-    await agent.close();
+    await agent?.close();
   }
+}
+
+function optionsFor(terminal: Terminal): Options {
+  const { flags } = terminal;
+  const use = splitList(flags.use?.join());
+  if (flags.demo) use.unshift("demo");
+  if (flags.explain) use.push("explain");
+  const maxSteps = parseSetting<number>("--max-steps", COUNT, flags["max-steps"]);
+  const chunk = parseSetting<number>("--chunk", { ...COUNT, minimum: MIN_BLOCK }, flags.chunk);
+  const approve: Agent["approve"] = (call, run) => flags.yes || terminal.approve(call, run);
+  const { plain, workspace } = flags;
+  return { ...readSettings(flags.model), use, maxSteps, chunk, approve, plain, workspace, terminal, log: terminal.log };
+}
+
+async function serveUser(agent: Agent, terminal: Terminal): Promise<number> {
+  const { flags, prompt } = terminal;
+  if (!agent.model && !flags.skills) throw new Error(NO_MODEL); // only now, since an extension may have supplied one
+  const isAlone = agent.plain || !stat(COMPANIONS);
+  const isPiped = !fs.fstatSync(STDIN).isCharacterDevice();
+  const isChat = agent.baseUrl && ["", "chat"].includes(agent.protocolName);
+  if (isAlone && (!isChat || isPiped || flags.continue || flags.skills)) throw new Error(ALONE);
+  if (!prompt) return converse(agent, terminal);
+  const { status } = await terminal.run(agent, prompt);
+  return EXIT_CODES[status];
 }
 
 /** The REPL (read, evaluate, print, loop): each prompt is one run, all in the same session. */
@@ -1700,272 +1507,122 @@ async function converse(agent: Agent, terminal: Terminal): Promise<number> {
   terminal.log(`${agent.model} in ${agent.workspace}. Ctrl-D leaves.`, "dim");
   while (!terminal.leaving) {
     terminal.turn = new AbortController(); // a signal of its own, so that Ctrl-C cancels only this turn
-    const { signal } = terminal.turn;
-    const prompt = (await terminal.read("> ", signal))?.trim();
-    if (signal.aborted || prompt === "") continue;
+    const prompt = (await terminal.read("> ", terminal.turn.signal))?.trim();
+    if (terminal.turn.signal.aborted || prompt === "") continue;
     if (prompt === undefined || prompt === "exit" || prompt === "/exit") return EXIT_CODES.done;
-    // A command is answered here, and the model never sees it. Any other /name is a skill, which §7 expands.
-    const command = agent.commands.get(SKILL_COMMAND.exec(prompt)?.groups?.name ?? "");
-    try {
-      const shown = await command?.execute(prompt.replace(SKILL_COMMAND, ""));
-      if (typeof shown === "string") terminal.log(shown);
-      if (!command) await runEmbeddedAgent(agent, prompt, { session: terminal.session, signal });
-    } catch (error) {
-      terminal.log(describe(error), "red");
-    }
+    await terminal.run(agent, prompt).catch((error) => terminal.log(describe(error), "red"));
   }
   return EXIT_CODES.aborted;
 }
 
-/** The display is a hook like any other. It shows the user's own run, not those that an agent started. */
-function displayHooks(terminal: Terminal): Hooks {
-  const { log } = terminal;
-  const isScreen = isatty(STDOUT);
-  let call = "";
-  function onEvent(event: AgentEvent, run: Run): void {
-    if (run.parent) return;
-    const isLive = isScreen && !run.agent.chunk;
-    if (terminal.flags.json) terminal.print(JSON.stringify(event));
-    else if (event.type === "text" && isLive) terminal.write(STDOUT, event.delta);
-    else if (event.type === "assistant" && isLive && event.text) terminal.write(STDOUT, "\n");
-    else if (event.type === "block") terminal.write(isScreen ? STDOUT : STDERR, `${event.text}\n── ✂ ──\n`);
-    else if (event.type === "tool_call") call = `${event.name} ${brief(JSON.stringify(event.args))}`;
-    else if (event.type === "observation") log(`${event.ok ? "✓" : "✗"} ${call} → ${brief(event.output)}`, "dim");
-    else if (event.type === "retry") log(`↻ ${event.kind}, wait ${event.waitMs / 1000} s: ${event.message}`, "yellow");
-    else if (event.type === "final") printSummary(event, terminal);
-    else if ("message" in event) log(`${event.type}: ${event.message}`, event.type === "error" ? "red" : "yellow");
-  }
-  return { onEvent };
-}
-
-function printSummary({ status, text, steps, usage, session }: FinalEvent, terminal: Terminal): void {
+function printSummary({ status, text, fault, steps, usage, session }: FinalEvent, terminal: Terminal): void {
   // A screen has had the answer already, piece by piece. A pipe gets it now, when no retry can take it back.
-  const answerIsDue = status === "done" && !isatty(STDOUT);
-  if (answerIsDue || status === "waiting") terminal.write(STDOUT, `${text}\n`);
-  if (status === "stopped") terminal.log(text, "yellow");
+  const isAnswer = status === "done" || (fault && text);
+  if ((isAnswer && !isatty(STDOUT)) || status === "waiting") terminal.write(STDOUT, `${text}\n`);
+  if (status === "stopped" && !fault) terminal.log(text, "yellow");
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
-function listSkills(agent: Agent, terminal: Terminal): number {
-  for (const { name, description, location, off } of agent.skills) {
-    if (terminal.flags.json) terminal.print(JSON.stringify({ name, description, location, off }));
-    else terminal.print(`${name.padEnd(16)} ${off ? `(off: ${off}) ` : ""}${description}`);
-  }
-  return EXIT_CODES.done;
-}
-
-/** Settings and flags become options. With no model at all, the first thing that a newcomer sees is the demo. */
-async function startAgent(terminal: Terminal, words: string): Promise<Agent> {
-  const { flags } = terminal;
-  const settings = readSettings();
-  const use = [...(settings.use ?? []), ...splitList(flags.use?.join())];
-  if (flags.explain) use.push("explain");
-  const options: Partial<Options> = {
-    ...settings,
-    use,
-    maxSteps: toNumber(flags["max-steps"], COUNT, "--max-steps"),
-    chunk: toNumber(flags.chunk, { ...COUNT, minimum: 50 }, "--chunk"),
-    workspace: flags.workspace,
-    log: (line, style) => terminal.log(line, style),
-    terminal,
-    approve(call, run) {
-      if (flags.yes) return true;
-      if (isatty(STDIN) && isatty(STDERR)) return terminal.approve(call, run);
-      throw new Error(`Not run: the user did not approve ${call.name}. (They can, at a terminal or with --yes.)`);
-    },
-  };
-  if (!flags.demo) {
-    const agent = await createAgent(options);
-    // An extension may have supplied a model, so only now can we tell that there is none.
-    if (agent.model || flags.skills) return agent;
-    await agent.close();
-    if (settings.keys?.length || settings.baseUrl) throw new Error("LLM_MODEL is not set. Put its name in .env.");
-    if (words) throw new Error(NO_MODEL);
-  }
-  if (!findExtension("demo")) throw new Error(NO_MODEL);
-  return createAgent({ ...options, use: ["demo", ...use] });
-}
-
-// ─── Appendix A: settings ────────────────────────────────────────────────────────────────────────────────────────────
+// ─── Appendix A: settings and schemas──────────────────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
 const SECONDS = { type: "number", minimum: 0.01, maximum: 400_000 }; // any more would overflow a timer
 // NAME="value", NAME='value' or NAME=value. Not util.parseEnv: that spoils "{\"a\":1}" and "C:\new".
 const ENV_LINE = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))/gm;
-const VARIABLE = /\$(\w+)|\$\{(\w+)\}/g;
 
-/** Fills the gaps in the environment from ./.env, then from the .env beside this file, and reads our settings. */
-export function readSettings(env = process.env): Partial<Options> {
-  loadEnvFile(resolve(".env"), env);
-  loadEnvFile(join(dirname(THIS_FILE), ".env"), env);
-  const get = (name: string): string | undefined => env[name]?.trim() || undefined;
-  const number = (name: string, schema: Schema): number | undefined => toNumber(get(name), schema, name);
-  const keys = splitList(get("LLM_API_KEY"));
-  if (/[^!-~]/.test(keys.join())) throw new Error("LLM_API_KEY holds a space or a character that no key has.");
-  const baseUrl = get("LLM_BASE_URL");
-  const isUrl = baseUrl && /^https?:\/\//.test(baseUrl) && URL.canParse(baseUrl);
-  if (baseUrl && !isUrl) throw new Error("LLM_BASE_URL is not an http(s) URL.");
-  const extraBody = parseJson(get("LLM_EXTRA_BODY") ?? "{}");
-  if (!isObject(extraBody)) throw new Error('LLM_EXTRA_BODY must be a JSON object, such as {"temperature":0}.');
-  const names = get("AGENT_USE");
-  if (names && /[\\/.]/.test(names)) throw new Error("AGENT_USE takes names, not paths. Give a path with --use.");
-  const home = get("AGENT_HOME");
+/** From the shell, then the .env beside this file, then the one in AGENT_HOME. Never from a stranger's folder. */
+export function readSettings(model?: string): Options {
+  dropWhatBunLoaded();
+  const defaults = new Settings({});
+  loadEnvFile(join(dirname(THIS_FILE), ".env"));
+  const home = expandHome(setting("AGENT_HOME") ?? defaults.home);
+  loadEnvFile(join(home, ".env"));
   return {
-    keys,
-    baseUrl,
-    model: keys.length > 0 || baseUrl ? get("LLM_MODEL") : undefined, // a name alone reaches no server
-    protocol: get("LLM_PROTOCOL"),
-    extraBody,
-    contextTokens: number("LLM_CONTEXT_TOKENS", COUNT),
-    retries: number("LLM_RETRIES", { ...COUNT, minimum: 0 }),
-    idleSeconds: number("LLM_IDLE_SECONDS", SECONDS),
-    toolSeconds: number("AGENT_TOOL_SECONDS", SECONDS),
-    home: home && expandHome(home),
-    use: names ? splitList(names).filter((name) => name !== "none") : DEFAULTS.use,
+    home,
+    commandEnv: defaults.commandEnv, // as it was before our two files were read
+    keys: splitList(setting("LLM_API_KEY")),
+    baseUrl: setting("LLM_BASE_URL"),
+    model: model ?? setting("LLM_MODEL"),
+    protocol: setting("LLM_PROTOCOL"),
+    extraBody: parseSetting("LLM_EXTRA_BODY", { type: "object" }),
+    contextTokens: parseSetting("LLM_CONTEXT_TOKENS", COUNT),
+    retries: parseSetting("LLM_RETRIES", { ...COUNT, minimum: 0 }),
+    idleSeconds: parseSetting("LLM_IDLE_SECONDS", SECONDS),
+    toolSeconds: parseSetting("AGENT_TOOL_SECONDS", SECONDS),
   };
 }
+export const setting = (name: string) => process.env[name]?.trim() || undefined;
 
-function loadEnvFile(path: string, env: NodeJS.ProcessEnv): void {
+// The flags in this file's first line keep Bun from obeying the current folder. `bun FILE` ignores that line, and has
+// loaded the folder's .env by now. The system still knows what the process was started with, so we go back to that.
+function dropWhatBunLoaded(): void {
+  const hasEnvFile = listFolder(".").some((name) => name.startsWith(".env"));
+  if (!process.versions.bun || !hasEnvFile) return;
+  const ps = ["/bin/ps", "eww", String(process.pid)]; // for macOS, which has no /proc
+  const atStart = attempt(() => fs.readFileSync("/proc/self/environ")) ?? Bun.spawnSync(ps, { env: {} }).stdout;
+  const shellNames = String(atStart).match(/[^\0\s=]+(?==)/g);
+  for (const name in process.env) if (!shellNames?.includes(name)) delete process.env[name];
+}
+
+function loadEnvFile(path: string): void {
   if (!stat(path)?.isFile()) return;
   const lines = [...readText(path).matchAll(ENV_LINE)];
   // What is set already wins, unless it is empty. So we go backwards, to let the last line for a name win.
   for (const [, name, double, single, bare] of lines.reverse()) {
-    const value = double ?? single ?? bare.trim();
-    // Bun has read ./.env already, and took any $word for a variable. That would spoil a key, so we undo it.
-    const expanded = value.replace(VARIABLE, (_, word, braced) => env[word ?? braced] ?? "");
-    const isFromBun = process.versions.bun && env[name] === expanded;
-    if (!env[name]?.trim() || isFromBun) env[name] = double?.replaceAll('\\"', '"') ?? value;
+    if (!setting(name)) process.env[name] = double?.replaceAll('\\"', '"') ?? single ?? bare.trim();
   }
 }
 
 /** A setting is checked as a tool's argument is, so that its error names it and says what would do. */
-function toNumber(text: string | undefined, schema: Schema, name: string): number | undefined {
+function parseSetting<T>(name: string, schema: Schema, text = setting(name)): T | undefined {
   if (text === undefined) return undefined;
-  const value = Number(text);
-  validate(Number.isNaN(value) ? text : value, schema, name);
-  return value;
+  const value = parseJson(text);
+  validate(value, schema, name);
+  return value as T;
 }
 
-// ─── Appendix B: JSON Schema and YAML ────────────────────────────────────────────────────────────────────────────────
-
+export type Schema = { enum?: unknown[]; properties?: Record<string, Schema>; required?: string[] } & Args;
 /** The part of JSON Schema that tools commonly use. The messages are written for the model, so it can try again. */
 export function validate(value: unknown, schema: Schema, where: string): void {
-  let actual: string = typeof value;
-  if (value === null) actual = "null";
+  const { type, enum: choices, minimum, properties = {} } = schema;
+  let actual: string = value === null ? "null" : typeof value;
   if (Array.isArray(value)) actual = "array";
-  const types = asList(schema.type ?? actual);
-  const fits = types.includes(actual) || (types.includes("integer") && Number.isInteger(value));
-  if (!fits) throw new Error(`${where} must be of type ${types.join(" or ")}.`);
-  const { minimum, maximum, items, prefixItems, properties = {} } = schema;
-  const choices = Array.isArray(schema.enum) ? schema.enum : [value];
-  if (!choices.includes(value)) throw new Error(`${where} must be one of: ${choices.join(", ")}.`);
+  const fits = type === actual || (type === "integer" && Number.isInteger(value));
+  if (typeof type === "string" && !fits) throw new Error(`${where} must be of type ${type}.`);
+  if (choices && !choices.includes(value)) throw new Error(`${where} must be one of: ${choices.join(", ")}.`);
   if (typeof value === "number" && value < Number(minimum)) throw new Error(`${where} must be at least ${minimum}.`);
-  if (typeof value === "number" && value > Number(maximum)) throw new Error(`${where} must be at most ${maximum}.`);
-  const list = Array.isArray(value) && !prefixItems ? value : [];
-  for (const item of list) validate(item, asObject(items), `${where}[]`);
   if (!isObject(value)) return;
   const known = Object.keys(properties);
-  const isClosed = schema.additionalProperties === false && !schema.patternProperties;
   for (const [name, field] of Object.entries(value)) {
     if (known.includes(name)) validate(field, properties[name], `${where}.${name}`);
-    else if (isClosed) throw new Error(`${where}.${name} is unknown. It takes: ${known.join(", ") || "nothing"}.`);
+    else if (schema.additionalProperties === false) throw new Error(`${where}.${name} is unknown. It takes: ${known}.`);
   }
   const missing = schema.required?.find((name) => !Object.hasOwn(value, name));
   if (missing) throw new Error(`${where}.${missing} is required.`);
 }
 
-const MAX_FRONT_MATTER = 32_000;
-const FRONT_MATTER = /^\s*---[ \t]*\n(?<yaml>.*?\n)??[ \t]?---[ \t]*(?:\n|$)/s;
-const FIRST_INDENT = /^[ \t]*(?=[^\s#])/m;
-const LIST_MARK = /^-(?=\s)/m;
-const MAP_KEY = /^["']?([^\s:"'[{]+)["']? *:(?=\s|$)/m;
-const BLOCK_OPENING = /^[ \t]*(?:([|>])[-+\d]*[ \t]*)?(?:#.*)?\n/; // nothing after "key:", or | or >
-const DOUBLE_QUOTED = /^"((?:\\.|[^"\\])*)"\s*(?:#.*)?$/s;
-const SINGLE_QUOTED = /^'((?:''|[^'])*)'\s*(?:#.*)?$/s;
-// One piece of [a, b] or {a: b}: a quoted string, a comment, a trailing comma, or a bare word.
-const FLOW_TOKEN = /"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|#.*|,(?=(?:\s|#.*\n)*[\]}])|[^\s,:[\]{}](?:[^,:[\]{}\n]|:\S)*/g;
+// ─── Appendix B: files, processes, small helpers, and the start ──────────────────────────────────────────────────────
 
-export function parseSkillFile(text: string): { front: Args; body: string } {
-  const match = FRONT_MATTER.exec(text.slice(0, MAX_FRONT_MATTER));
-  if (!match) throw new Error("it must open with front matter between --- lines, of at most 32000 characters.");
-  return { front: asObject(parseYaml(match.groups?.yaml ?? "")), body: text.slice(match[0].length) };
-}
-
-// Just enough YAML for the skills that people publish; every plain value stays a string. With the common indentation
-// removed, each item of a list or map starts at the margin and owns the lines up to the next.
-function parseYaml(indented: string): unknown {
-  const text = dedent(indented).replace(/^#.*/gm, "").trimStart();
-  const [beforeItems, ...items] = text.split(LIST_MARK);
-  if (beforeItems === "" && items.length > 0) return items.map((item) => parseYaml(` ${item}`));
-  const [beforeKeys, ...parts] = text.split(MAP_KEY); // key, value, key, value, …
-  if (beforeKeys !== "" || parts.length === 0) return parseInline(text);
-  const map = new Map<string, unknown>();
-  for (let at = 0; at < parts.length; at += 2) map.set(parts[at], parseValue(parts[at + 1]));
-  return Object.fromEntries(map);
-}
-
-/** What follows "key:". After | the lines below are kept as they are, and after > they are joined. */
-function parseValue(text: string): unknown {
-  const [opening, style] = BLOCK_OPENING.exec(text) ?? [];
-  if (!opening) return parseInline(text.trim());
-  const below = text.slice(opening.length);
-  if (style === "|") return dedent(below).trim();
-  return style === ">" ? fold(below) : parseYaml(below);
-}
-
-/** A value on one line, or folded over several: "quoted", 'quoted', [a, b], {a: b}, or plain up to a comment. */
-function parseInline(text: string): unknown {
-  const [, double] = DOUBLE_QUOTED.exec(text) ?? [];
-  if (double !== undefined) return parseJson(`"${fold(double).replaceAll("\n", "\\n")}"`) ?? fold(double);
-  const [, single] = SINGLE_QUOTED.exec(text) ?? [];
-  if (single !== undefined) return fold(single).replaceAll("''", "'");
-  const plain = fold(text.replace(/[ \t]#.*/g, ""));
-  if (!text.startsWith("[") && !text.startsWith("{")) return plain;
-  // [a, b] and {a: b} become JSON once words are quoted, and comments and trailing commas dropped.
-  const toJson = (token: string): string => (/^[#,]/.test(token) ? "" : JSON.stringify(parseInline(token)));
-  return parseJson(text.replace(FLOW_TOKEN, toJson)) ?? plain;
-}
-
-function dedent(text: string): string {
-  const margin = FIRST_INDENT.exec(text)?.[0].length ?? 0;
-  return text.replace(new RegExp(`^[ \t]{0,${margin}}`, "gm"), "");
-}
-
-/** In YAML one line break is a space, and a blank line is a line break. */
-function fold(text: string): string {
-  const paragraphs = text.trim().split(/\n\s*\n/);
-  return paragraphs.map((paragraph) => paragraph.trim().replace(/\s+/g, " ")).join("\n");
-}
-
-// ─── Appendix C: files, processes, small helpers, and the start ──────────────────────────────────────────────────────
-
-const MAX_FILE_BYTES = 10 * 1024 * 1024;
-const BYTE_ORDER_MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" }; // as Windows saves files
+export const MAX_FILE_BYTES = 10 * 1024 * 1024;
+const BYTE_ORDER_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" }; // as Windows saves files
 const GRACE_MS = 500; // how long a cancelled tool has to report what it got done
-const CONTROL_CHARACTER = /[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g;
+
+/** A signal that fires when the time is up, or when `outer` does. Clear the timer when the work is over. */
+export function deadline(seconds: number, outer: AbortSignal): { signal: AbortSignal; timer: NodeJS.Timeout } {
+  const limit = new AbortController();
+  const timer = setTimeout(() => limit.abort(new Error(`Timed out after ${seconds} s.`)), seconds * 1000);
+  return { signal: AbortSignal.any([outer, limit.signal]), timer };
+}
 
 /** JavaScript cannot kill a function. The signal asks it to stop, and if it does not, we stop waiting for it. */
-function unlessAborted<T>(signal: AbortSignal, work: T | Promise<T>): T | Promise<T> {
-  if (!(work instanceof Promise)) return work;
+export function unlessAborted<T>(signal: AbortSignal | undefined, work: T | Promise<T>): T | Promise<T> {
+  if (!signal || !(work instanceof Promise)) return work;
   return new Promise((resolve, reject) => {
     const abandon = () => setTimeout(reject, GRACE_MS, signal.reason);
     if (signal.aborted) abandon();
     signal.addEventListener("abort", abandon);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abandon));
   });
-}
-
-/** When a process began, where the system tells (Linux), and else "". Undefined if it is dead. */
-function startTimeOf(pid: number): string | undefined {
-  const record = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
-  if (!record) return signalProcess(pid, 0) ? "" : undefined; // signal 0 only asks whether it exists
-  const columns = record.slice(record.lastIndexOf(") ") + 2).split(" ");
-  return columns[0] === "Z" ? undefined : columns[19]; // the state (Z has exited), and the start time
-}
-
-export function onPath(program: string): boolean {
-  const candidates = (process.env.PATH ?? "").split(delimiter).map((folder) => stat(join(folder, program)));
-  return candidates.some((info) => info?.isFile() && info.mode & fs.constants.S_IXUSR);
 }
 
 /** Like realpath, for a file that need not exist yet. A link to nowhere throws: writing would create its target. */
@@ -1984,45 +1641,41 @@ export function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Buffer {
 }
 
 /** Everything that a person may have saved is read through here, so it does not matter which editor they used. */
-function decode(bytes: Buffer, name: string, lossy = false): string {
-  const encoding = BYTE_ORDER_MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  const text = attempt(() => new TextDecoder(encoding as "utf-8", { fatal: !lossy }).decode(bytes));
+export function decode(bytes: Buffer, name: string, lossy = false): string {
+  const text = attempt(() => new TextDecoder(encodingOf(bytes), { fatal: !lossy }).decode(bytes));
   if (text === undefined || text.includes("\0")) throw new Error(`${name} is binary, or not saved as UTF-8.`);
   return text.replace(/\r\n?/g, "\n");
 }
-export const readText = (path: string, { lossy = false } = {}): string => decode(readBytes(path), path, lossy);
+export const encodingOf = (bytes: Buffer) => (BYTE_ORDER_MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8") as "utf-8";
+export const readText = (path: string, { lossy = false } = {}) => decode(readBytes(path), path, lossy);
 
-/** Writes beside the file and then renames, so that a crash or a full disk leaves the old content, not half the new. */
-export function writeWhole(target: string, content: string | Uint8Array, mode?: number): void {
-  const path = followLinks(resolve(target));
-  const old = stat(path);
-  if (old && !old.isFile()) throw new Error(`${path} is not a regular file.`);
-  if (old) fs.accessSync(path, fs.constants.W_OK);
-  fs.mkdirSync(dirname(path), { recursive: true });
-  const draft = join(dirname(path), `.${randomId()}.tmp`);
-  try {
-    fs.writeFileSync(draft, content, { mode: old?.mode ?? mode, flush: true });
-    if (old) attempt(() => fs.chownSync(draft, old.uid, old.gid));
-    if (old) attempt(() => fs.chmodSync(draft, old.mode));
-    fs.renameSync(draft, path);
-  } finally {
-    fs.rmSync(draft, { force: true });
-  }
+export function readJsonLines(path: string, onDamage?: (lineNumber: number) => void): Args[] {
+  if (!stat(path)) return [];
+  const lines = fs.readFileSync(path, "utf8").split("\n");
+  return lines.flatMap((line, at) => {
+    const value = parseJson(line.trim());
+    if (isObject(value)) return [value];
+    if (line.trim()) onDamage?.(at + 1);
+    return [];
+  });
 }
 
 /** The file is private to this user. If a crash tore its last line, that is ended first, or it would swallow ours. */
 export function appendLine(path: string, line: string): void {
-  const size = stat(path)?.size ?? 0;
-  if (size === 0) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const size = stat(path)?.size;
+  if (!size) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const file = fs.openSync(path, "a+", 0o600);
   try {
     const last = Buffer.from("\n");
-    if (size > 0) fs.readSync(file, last, 0, 1, size - 1);
-    fs.appendFileSync(file, last.toString() === "\n" ? `${line}\n` : `\n${line}\n`);
+    if (size) fs.readSync(file, last, 0, 1, size - 1);
+    fs.appendFileSync(file, String(last) === "\n" ? `${line}\n` : `\n${line}\n`);
   } finally {
     fs.closeSync(file);
   }
 }
+
+/** A write survives a crash at once, but a power cut only after this. It is slow, so not every line gets it. */
+export const flushFile = (path: string) => fs.writeFileSync(path, "", { flag: "a", flush: true });
 
 /** False if nobody is listening. Not process.stdout: merely touching that costs as much as a whole short run. */
 function writeAll(output: number, text: string): boolean {
@@ -2038,25 +1691,21 @@ function writeAll(output: number, text: string): boolean {
   return true;
 }
 
-/** Control characters could move the cursor or hide part of a command. We show them, in a form that JSON allows. */
-function printable(text: string): string {
-  return text.replace(CONTROL_CHARACTER, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
 /** Full paths, sorted, so that the order is the same on every disk. A missing folder is an empty one. */
-function listFolder(folder: string): string[] {
+export function listFolder(folder: string): string[] {
   const names = attempt(() => fs.readdirSync(folder)) ?? [];
   return names.sort().map((name) => join(folder, name));
 }
 
-/** The history as it stands in a request, after the system prompt. For measuring. */
-export function historyJson(run: Run): string {
-  const wire = toWire(run.messages, modelId(run.agent));
-  return wire.map((message) => `,${JSON.stringify(message)}`).join("");
+/** Like Object.assign, but a field that is undefined leaves the default as it is. */
+function assignGiven(target: object, fields: object): void {
+  for (const [name, value] of Object.entries(fields)) {
+    if (value !== undefined) Reflect.set(target, name, value);
+  }
 }
 
 /** For things that may fail without that being news. The result is then undefined. */
-function attempt<T>(action: () => T): T | undefined {
+export function attempt<T>(action: () => T): T | undefined {
   try {
     return action();
   } catch {}
@@ -2071,40 +1720,30 @@ export function describe(error: unknown): string {
 
 /** As 2026-03-14, in the user's own time zone. */
 export function localDate(daysAhead = 0): string {
-  const now = new Date();
-  const day = Date.UTC(now.getFullYear(), now.getMonth(), now.getDate() + daysAhead);
-  return new Date(day).toISOString().slice(0, 10);
+  const minutesAhead = daysAhead * 24 * 60 - new Date().getTimezoneOffset();
+  return new Date(Date.now() + minutesAhead * 60_000).toISOString().slice(0, 10);
 }
 
 // Data from outside may have any shape. These turn the wrong shape into an empty value, so callers need not check.
 export const isObject = (value: unknown): value is Args => Object(value) === value && !Array.isArray(value);
 export const asObject = (value: unknown): Args => (isObject(value) ? value : {});
 export const parseJson = (text: string): unknown => attempt(() => JSON.parse(text));
-const asList = (value: unknown): string[] => (value ? [value].flat().map(String) : []);
 
-export const randomId = (): string => crypto.randomUUID().replaceAll("-", "").slice(0, 9);
-const warn = (run: Run, message: string): void => run.emit({ type: "warning", message });
-const brief = (text: string): string => text.slice(0, 60).replace(/\s+/g, " ") + (text.length > 60 ? "…" : "");
-const splitList = (text = ""): string[] => text.split(",").flatMap((item) => item.trim() || []);
-const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
-const escapeXml = (text: string): string => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
-const xml = (tag: string, text: string): string => `<${tag}>${escapeXml(text)}</${tag}>`;
-const stat = (path: string): fs.Stats | undefined => attempt(() => fs.statSync(path, { throwIfNoEntry: false }));
-const readLines = (path: string): string[] => new TextDecoder().decode(readBytes(path, Infinity)).split("\n");
-const removeFile = (path: string): void => attempt(() => fs.unlinkSync(path));
-const signalProcess = (pid: number, signal: string | 0): boolean => attempt(() => process.kill(pid, signal)) ?? false;
+export const brief = (text: string, limit = 60) => clip(text, limit, " … ").replace(/\s+/g, " "); // on one line
+export const randomId = () => crypto.randomUUID().replaceAll("-", "").slice(0, 9);
+export const isWithin = (path: string, folder: string) => (path + sep).startsWith(join(folder, sep));
+export const stat = (path: string) => attempt(() => fs.statSync(path, { throwIfNoEntry: false }));
+export const splitList = (text = "") => text.split(/\s*,\s*/).filter(Boolean);
+const expandHome = (path: string) => path.replace(/^~(?=\/|$)/, () => homedir());
+const escapeXml = (text: string) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+const xml = (tag: string, text: string) => `<${tag}>${escapeXml(text)}</${tag}>`;
 
 // Start only when run as a program, not when imported. tsx may load this file twice, hence the mark on globalThis.
 const isProgram = attempt(() => fs.realpathSync(process.argv[1])) === THIS_FILE;
 if (isProgram && !("agentLoopMiniStarted" in globalThis)) {
   Object.assign(globalThis, { agentLoopMiniStarted: true });
-  const terminal = new Terminal();
-  const exit = (code: number): void => {
+  main().then((code) => {
     process.exitCode = code;
-    setTimeout(() => process.exit(), 1000).unref(); // the last resort, for a tool that never let go
-  };
-  main(terminal).then(exit, (error) => {
-    terminal.log(describe(error), "red");
-    exit(terminal.turn.signal.aborted ? EXIT_CODES.aborted : EXIT_CODES.usage);
+    setTimeout(process.exit, 1000).unref(); // the last resort, for a tool that never let go
   });
 }

@@ -40,7 +40,7 @@ export default function (agent: Agent): void {
   agent.tools.set("weather", {
     description: "Get the current weather in a city.",
     parameters: fields({ city: { type: "string" } }),
-    async execute({ city }: { city: string }, { signal }) {
+    async execute({ city }: { city: string }, _run, signal) {
       const place = await findPlace(city, signal);
       const query = {
         latitude: String(place.latitude),

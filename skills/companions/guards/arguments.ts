@@ -3,12 +3,25 @@
 //
 //   {"offset":"41","limit":0,"argv":null}   →   {"offset":41}
 
-import { type Args, asObject, isObject, parseJson } from "../../../agent-loop-mini.ts";
+import { readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Args, Run, Tool } from "../../../agent-loop-mini.ts";
+import { asObject, attempt, isObject, locate, parseJson, readableFolders, stat } from "../../../agent-loop-mini.ts";
+import { checkTheRest } from "./schema.ts";
 
 const ZERO_MEANS_UNSET = ["offset", "limit", "timeout"];
+const ONE_WORD = /^[\w./+-]+$/;
 const PYTHON_BOOLEAN = /^(True|False)$/;
 
-export function repairArgs(args: Args, schema: Args): Args {
+export function repairArgs(written: Args, { parameters }: Tool, run: Run): Args {
+  const args = repairFields(written, parameters);
+  // The model got the form of an argument wrong, in a way that can mean only one thing. The tool gets it mended.
+  if (JSON.stringify(args) !== JSON.stringify(written)) run.emit({ type: "detail", label: "mended call", data: args });
+  checkTheRest(args, parameters, "arguments");
+  return args;
+}
+
+function repairFields(args: Args, schema: Args): Args {
   const required = Array.isArray(schema.required) ? schema.required : [];
   const entries = Object.entries(args).flatMap(([name, written]) => {
     const fieldSchema = asObject(asObject(schema.properties)[name]);
@@ -22,7 +35,7 @@ export function repairArgs(args: Args, schema: Args): Args {
 function repair(written: unknown, schema: Args): unknown {
   const value = typeof written === "string" && refuses(schema, "string") ? unquote(written, schema) : written;
   if (Array.isArray(value)) return value.map((item) => repair(item, asObject(schema.items)));
-  return isObject(value) && schema.properties ? repairArgs(value, schema) : value;
+  return isObject(value) && schema.properties ? repairFields(value, schema) : value;
 }
 
 /** A number, boolean, list or object that was sent as a string. */
@@ -44,4 +57,34 @@ function meansUnset(name: string, value: unknown, schema: Args): boolean {
 function refuses(schema: Args, type: string): boolean {
   const allowed = Array.isArray(schema.type) ? schema.type : [schema.type ?? type];
   return !allowed.includes(type);
+}
+
+/** For exec: a program in `command`, and its arguments in `argv`, which may or may not begin with its name again. */
+export function joinCommand(args: Args): Args {
+  const { command, argv, ...others } = args;
+  if (typeof command !== "string" || !Array.isArray(argv) || argv.length === 0) return args;
+  if (command.trim() === argv.join(" ")) return { ...others, command }; // it said the same thing twice
+  if (!ONE_WORD.test(command)) return args;
+  return { ...others, argv: argv[0] === command ? argv : [command, ...argv] };
+}
+
+/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model writes the usual ones. */
+export function withRealName(args: Args, run: Run): Args {
+  const { path } = args;
+  if (typeof path !== "string" || stat(resolve(run.agent.workspace, path))) return args;
+  const found = attempt(() => lookAlike(locate(path, readableFolders(run))));
+  return found ? { ...args, path: found } : args;
+}
+
+/** The path itself if it exists, or else the only one that looks the same. */
+function lookAlike(path: string): string | undefined {
+  if (stat(path)) return path;
+  const folder = lookAlike(dirname(path));
+  if (!folder) return undefined;
+  const names = readdirSync(folder).filter((name) => asItLooks(name) === asItLooks(basename(path)));
+  return names.length === 1 ? join(folder, names[0]) : undefined;
+}
+
+function asItLooks(name: string): string {
+  return name.normalize("NFKC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[‐-―]/g, "-");
 }

@@ -1,87 +1,84 @@
-// edit_file, for text as read_file showed it. The model saw \n where the file may have \r\n, so we find `old` in that
-// view, and then hand the plain tool the file's own bytes. An edit that fails says where to look.
+// edit_file, for text as read_file showed it. The model saw \n where the file may have \r\n, so its edit is first put
+// into the file's own line endings. An edit that fails is told where to look.
 
 import { isUtf8 } from "node:buffer";
-import { accessSync, constants, existsSync } from "node:fs";
+import { accessSync, constants, readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { type Args, clip, locate, type Run, readBytes, type Tool } from "../../../agent-loop-mini.ts";
+import type { Args, Edit, Run } from "../../../agent-loop-mini.ts";
+import {
+  applyEdit,
+  attempt,
+  clip,
+  describe,
+  holdsSecrets,
+  KEY_MASK,
+  locate,
+  readBytes,
+} from "../../../agent-loop-mini.ts";
 import { diff } from "./diff.ts";
-import type { Guard } from "./extension.ts";
-import { noSuchFile } from "./namesakes.ts";
-import { hasChangedSinceSeen, markSeen } from "./seen.ts";
+import { hintFor } from "./names.ts";
+import { withSpareCopy } from "./safe-writes.ts";
+import { markWritten, whatIsUnseen } from "./seen.ts";
 import { usualEnding, withLineEnds } from "./style.ts";
-import { KEY_MASK } from "./write.ts";
 
-type Edit = Args & { path: string; old: string; new: string; replace_all?: boolean };
-/** The file from `start` to `end` covers every match, and is to become `replacement`. */
-type Plan = { real: string; bytes: Buffer; start: number; end: number; replacement: string; count: number };
-
+const ANY_LINE_END = "(?:\\r\\n|\\r(?!\\n)|(?<!\\r)\\n)";
+const MAX_DIFFED_MATCHES = 1000;
 const MAX_LISTED_LINES = 20;
 const MAX_NEAREST_LINES = 12;
 const MAX_NEAREST_CHARACTERS = 1500;
 
-export const guard: Guard = { preview, execute };
-
-function preview(edit: Edit, run: Run): string {
-  const { bytes, start, end, replacement } = plan(edit, run);
-  const text = bytes.toString();
-  return `Edits ${edit.path}\n${diff(text, text.slice(0, start) + replacement + text.slice(end))}`;
+export function preview(edit: Edit, run: Run): string | undefined {
+  // Whether `old` is in a file of secrets is a secret too. So there the user is asked, even if the edit cannot work.
+  const isSecret = holdsSecrets(locate(edit.path, [run.agent.workspace]));
+  const { view, edited } = (isSecret ? attempt(() => tryOut(edit, run)) : tryOut(edit, run)) ?? {};
+  if (view === undefined || edited === undefined) return undefined;
+  const isEverywhere = view.split(edit.old, MAX_DIFFED_MATCHES + 1).length > MAX_DIFFED_MATCHES;
+  if (isEverywhere) return `Edits ${edit.path}, making this change in every place\n${diff(edit.old, edit.new)}`;
+  return `Edits ${edit.path}\n${diff(view, edited)}`;
 }
 
-async function execute(edit: Edit, run: Run, plain: Tool): Promise<string> {
-  const { real, bytes, start, end, replacement, count } = plan(edit, run);
-  const wasUpToDate = !hasChangedSinceSeen(run, real, bytes);
-  const result = await plain.execute({ ...edit, old: bytes.toString().slice(start, end), new: replacement }, run);
-  // One edit does not show the model what someone else has changed elsewhere in the file.
-  if (wasUpToDate) markSeen(run, real, readBytes(real, Infinity));
-  return count > 1 ? `${result} Replaced ${count} matches.` : result;
+export async function execute(edit: Edit, run: Run, plain: (args: Args) => string | Promise<string>): Promise<string> {
+  const { real, bytes, view } = tryOut(edit, run);
+  const text = bytes.toString();
+  const wasKnown = !whatIsUnseen(run, real, bytes);
+  const result = await withSpareCopy(real, bytes, () => plain(view === text ? edit : inFilesOwnEndings(edit, text)));
+  // One edit does not show the model the rest of the file.
+  if (wasKnown) markWritten(run, real, readFileSync(real));
+  return result;
 }
 
-function plan(edit: Edit, run: Run): Plan {
-  const real = locate(edit.path, [run.agent.workspace]);
-  if (!existsSync(real)) throw new Error(noSuchFile(edit.path, run.agent.workspace));
-  const bytes = readBytes(real);
-  accessSync(real, constants.W_OK);
-  if (!isUtf8(bytes)) throw new Error(`${edit.path} is not UTF-8, and an edit would damage it.`);
-  const text = bytes.toString();
-  const isLiteral = edit.old.includes("\r"); // then the model knows the real line endings
-  const view = isLiteral ? text : text.replace(/\r\n?/g, "\n");
-  checkMatches(view, edit);
-
-  // Walk through the file and the view together. The file is one character longer at each \r\n.
-  let at = 0;
-  function take(inView: string): string {
-    const from = at;
-    for (let left = inView.length; left > 0; left--) at += !isLiteral && text.startsWith("\r\n", at) ? 2 : 1;
-    return text.slice(from, at);
+/** Makes the edit, by the main file's rule, on the text as the model saw it. Nothing is written. */
+function tryOut(edit: Edit, { agent }: Run): { real: string; bytes: Buffer; view: string; edited: string } {
+  const real = locate(edit.path, [agent.workspace]);
+  let view: string | undefined;
+  try {
+    const bytes = readBytes(real);
+    accessSync(real, constants.W_OK);
+    if (!isUtf8(bytes)) applyEdit(bytes, edit); // for its refusal
+    const isLiteral = edit.old.includes("\r"); // then the model knows the real line endings
+    view = isLiteral ? bytes.toString() : bytes.toString().replace(/\r\n?/g, "\n");
+    return { real, bytes, view, edited: applyEdit(Buffer.from(view), edit) };
+  } catch (error) {
+    if (holdsSecrets(real)) throw error;
+    const hint = view === undefined ? hintFor(edit.path, agent.workspace) : whereToLook(agent.secrets.mask(view), edit);
+    throw new Error(describe(error) + hint);
   }
+}
+
+/** Each match may have endings of its own, so this is one edit, of the whole text. */
+function inFilesOwnEndings(edit: Edit, text: string): Edit {
+  const literal = edit.old.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const matches = new RegExp(literal.replaceAll("\n", ANY_LINE_END), "g");
   const usual = usualEnding(text);
-  const [before, ...afterEachMatch] = view.split(edit.old);
-  const start = take(before).length;
-  let replacement = "";
-  for (const [index, after] of afterEachMatch.entries()) {
-    const matched = take(edit.old);
-    replacement += isLiteral ? edit.new : withLineEnds(edit.new, matched, usual);
-    if (index < afterEachMatch.length - 1) replacement += take(after);
-  }
-  return { real, bytes, start, end: at, replacement, count: afterEachMatch.length };
+  return { ...edit, old: text, new: text.replace(matches, (matched) => withLineEnds(edit.new, matched, usual)) };
 }
 
-function checkMatches(view: string, { path, old, replace_all }: Edit): void {
-  if (old === "") throw new Error("`old` is empty. Give some text that is in the file, or use write_file.");
-  const first = view.indexOf(old);
-  if (first < 0 && old.includes(KEY_MASK)) {
-    throw new Error(`${KEY_MASK} stands for a key that you cannot see. Leave it out of \`old\` and \`new\`.`);
-  }
-  if (first < 0 && basename(old) === basename(path)) {
-    throw new Error(`\`old\` is not in ${path}. This tool cannot rename a file: for that, call exec with mv.`);
-  }
-  if (first < 0) throw new Error(`\`old\` is not in ${path}. Copy the text exactly.${nearestLines(view, old)}`);
-  if (replace_all || first === view.lastIndexOf(old)) return;
-  const lines = matchingLines(view, old).join(", ");
-  throw new Error(
-    `\`old\` is in ${path} more than once, at lines ${lines}. Include more around it, or set replace_all.`,
-  );
+function whereToLook(view: string, { path, old }: Edit): string {
+  if (old === "") return " It is empty: give some text that is in the file, or use write_file.";
+  if (old.includes(KEY_MASK)) return ` ${KEY_MASK} stands for a key that you cannot see: leave it out of both texts.`;
+  if (view.includes(old)) return ` It is at lines ${matchingLines(view, old).join(", ")}.`;
+  if (basename(old) === basename(path)) return " This tool cannot rename a file: for that, call exec with mv.";
+  return nearestLines(view, old);
 }
 
 function matchingLines(view: string, old: string): number[] {

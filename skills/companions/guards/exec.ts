@@ -1,38 +1,61 @@
-// exec: a time-out says how to get longer, and output that must be cut is first kept where the model can read it.
+// exec: output is tidied as a terminal would show it, a time-out says how to get longer, and output that must be cut is
+// first kept where the model can read it.
 
-import { type Args, describe, type Hooks, type Run, type Tool } from "../../../agent-loop-mini.ts";
-import type { Guard } from "./extension.ts";
-import { keepOutput, pageSize } from "./pages.ts";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import type { Args, Hooks, Run } from "../../../agent-loop-mini.ts";
+import { clip, describe, listFolder, MAX_FILE_BYTES, stat } from "../../../agent-loop-mini.ts";
+import { keptOutputFolder, pageSize } from "./pages.ts";
+import { writeWhole } from "./safe-writes.ts";
+import { fingerprintOf } from "./seen.ts";
 
-export const guard: Guard = { execute };
+const REDRAWN = /^.*\r+(?=.)/gm; // after a carriage return, what follows is printed over what came before
+const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
+const KEPT_FILES = 20;
+const NAME_LENGTH = 16;
 
-async function execute(args: Args, run: Run, plain: Tool): Promise<string> {
+export async function execute(args: Args, run: Run, plain: (args: Args) => string | Promise<string>): Promise<string> {
   // Our hook goes last, so that what another hook hides from the model is not kept on disk either.
   if (!run.hooks.includes(KEEP_LONG_OUTPUT)) run.hooks.push(KEEP_LONG_OUTPUT);
   try {
-    return await plain.execute(args, run);
+    return tidy(await plain(args));
   } catch (error) {
-    const ranOutOfTime = run.signal.aborted && describe(run.signal.reason).startsWith("Timed out");
-    if (!ranOutOfTime) throw error;
-    throw new Error(`${describe(error)}\nIf it needs longer, give timeout, in seconds.`);
+    const output = tidy(describe(error));
+    throw new Error(TIMED_OUT.test(output) ? `${output}\nIf it needs longer, give timeout, in seconds.` : output);
   }
+}
+
+function tidy(output: string): string {
+  const colourless = stripVTControlCharacters(output);
+  return colourless.includes("\r") ? colourless.replace(REDRAWN, "") : colourless;
 }
 
 const KEEP_LONG_OUTPUT: Hooks = {
   afterTool(call, result, run) {
-    const size = pageSize(run);
+    const size = pageSize(run.agent);
     if (call.name !== "exec" || result.output.length <= size) return undefined;
-    const output = run.agent.auth.mask(result.output);
-    const head = output.slice(0, size / 2);
-    const tail = output.slice(-size / 2);
-    return `${head}\n[… the middle is cut. ${whereItIsKept(output, run)} …]\n${tail}`.toWellFormed();
+    const output = run.agent.secrets.mask(result.output);
+    return clip(output, size, `\n[… the middle is cut. ${keep(output, run)} …]\n`);
   },
 };
 
-function whereItIsKept(output: string, run: Run): string {
+/** Saves the output, clears away the oldest, and says where to find it. */
+function keep(output: string, run: Run): string {
+  let text = output.replaceAll("\0", "\uFFFD"); // or read_file would take it for a binary file
+  while (Buffer.byteLength(text) > MAX_FILE_BYTES) text = clip(text, text.length / 2);
+  const folder = keptOutputFolder(run.agent);
+  // Named by its content, so that the same output gives the same result, and a repeat can be told.
+  const path = join(folder, `${run.session}@${fingerprintOf(text).slice(0, NAME_LENGTH)}.txt`);
   try {
-    return `To see it, use read_file on ${keepOutput(output, run)}`;
+    writeWhole(path, text, 0o600);
   } catch (error) {
     return `It could not be kept: ${describe(error)}`; // the command has run, so its two ends are still worth having
   }
+  const savedAt = (file: string): number => stat(file)?.mtimeMs ?? 0;
+  const oldestFirst = listFolder(folder).sort((a, b) => savedAt(a) - savedAt(b));
+  for (const old of oldestFirst.slice(0, -KEPT_FILES)) rmSync(old, { force: true });
+  // The output is too long to send whole, so it is kept in a file that the model can read a page at a time.
+  run.emit({ type: "detail", label: "kept output", data: path });
+  return `To see it, use read_file on ${path}`;
 }

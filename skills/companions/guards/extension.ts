@@ -1,35 +1,49 @@
-// The main file's tools are plain: they do what the model says. This companion adds the care that real files and
-// repositories need. It wraps those very tools, so an edit to one still takes effect, and a tool that an extension
-// puts in its place is left alone. Most runs use few tools, so the care for each is loaded at its first call.
+// The main file's tools are plain: they do what the model says. This companion adds the care that real files need. It
+// acts before or after those very tools, so an edit to one still takes effect, and a tool that an extension puts in
+// its place is left alone. Most runs use few tools, so the care for each is loaded at its first call.
 
-import type { Agent, Args, Run, Tool } from "../../../agent-loop-mini.ts";
-import { repairArgs } from "./arguments.ts";
-import { guardCommandLine } from "./command-line.ts";
-import { guardEnvironment } from "./environment.ts";
-import { readRepository } from "./repository.ts";
+import { type Agent, type Args, clip, type Run, setting, type Tool } from "../../../agent-loop-mini.ts";
+import { joinCommand, repairArgs, withRealName } from "./arguments.ts";
+import { keptOutputFolder } from "./pages.ts";
 
-/** The care for one tool. `plain` is that tool as the main file has it. */
-export type Guard = {
-  preview?(args: Args, run: Run): string;
-  execute(args: Args, run: Run, plain: Tool): string | Promise<string>;
+/** `plain` runs the tool as the main file has it. */
+type Plain = (args: Args) => string | Promise<string>;
+/** The care for one tool: a module with these exports. */
+type Guard = {
+  preview?(args: Args, run: Run): string | undefined;
+  execute(args: Args, run: Run, plain: Plain): string | Promise<string>;
 };
 /** `describe` is added to the tool's description, and `optional` to its arguments. */
-type Wrapping = { load(): Promise<{ guard: Guard }>; describe?: string; optional?: Record<string, Args> };
+type Wrapping = {
+  load(): Promise<Guard>;
+  repair?(args: Args, run: Run): Args;
+  describe?: string;
+  optional?: Record<string, Args>;
+};
 
 const MAX_COMMAND_SECONDS = 3600;
+const MAX_QUOTED_FILE = 32_000;
+// Nobody is there to page through output or close an editor. `true` is an editor that accepts what it is shown.
+export const UNATTENDED = {
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  EDITOR: "true",
+  VISUAL: "true",
+  GIT_EDITOR: "true",
+  GIT_SEQUENCE_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+};
 
 export default function (agent: Agent): void {
+  agent.secrets.hide(setting("TELEGRAM_BOT_TOKEN") ?? "");
+  agent.commandEnv = { ...agent.commandEnv, ...UNATTENDED, TELEGRAM_BOT_TOKEN: undefined };
   agent.repairArgs = repairArgs;
-  guardEnvironment(agent);
-  readRepository(agent);
-  guardCommandLine(agent);
+  agent.hooks.push({ onStart: () => agent.readableFolders.push(keptOutputFolder(agent)) });
+  capQuotedFiles(agent);
 
-  wrap(agent, "read_file", { load: () => import("./read.ts") });
+  wrap(agent, "read_file", { load: () => import("./read.ts"), repair: withRealName });
   wrap(agent, "write_file", { load: () => import("./write.ts") });
-  wrap(agent, "edit_file", {
-    load: () => import("./edit.ts"),
-    optional: { replace_all: { type: "boolean" } },
-  });
+  wrap(agent, "edit_file", { load: () => import("./edit.ts"), repair: withRealName });
   wrap(agent, "save_memory", {
     load: () => import("./memory.ts"),
     describe: "To correct a fact, give words from it as replaces; empty text forgets it.",
@@ -37,19 +51,20 @@ export default function (agent: Agent): void {
   });
   const exec = wrap(agent, "exec", {
     load: () => import("./exec.ts"),
+    repair: joinCommand,
     describe: `Killed after ${agent.toolSeconds} s, or timeout seconds. Start a server with: nohup CMD >log 2>&1 &`,
     optional: { timeout: { type: "number", minimum: 0.01, maximum: MAX_COMMAND_SECONDS } },
   });
   if (exec) exec.seconds = ({ timeout }: { timeout?: number }) => timeout;
 }
 
-function wrap(agent: Agent, name: string, { load, describe = "", optional }: Wrapping): Tool | undefined {
+function wrap(agent: Agent, name: string, { load, repair, describe = "", optional }: Wrapping): Tool | undefined {
   const plain = agent.tools.get(name);
   if (!plain) return undefined; // a fork has taken it out
-  let guard: Guard | undefined;
-  const execute = async (args: Args, run: Run): Promise<string> => {
-    guard ??= (await load()).guard;
-    return guard.execute(args, run, plain);
+  let guard: Promise<Guard> | undefined;
+  const execute: Tool["execute"] = async (args, run, signal) => {
+    guard ??= load();
+    return (await guard).execute(args, run, (given) => plain.execute(given, run, signal));
   };
   const guarded: Tool = {
     ...plain,
@@ -58,12 +73,29 @@ function wrap(agent: Agent, name: string, { load, describe = "", optional }: Wra
     execute,
     async preview(args, run) {
       // An extension may have kept this tool, but changed what it does. Then we cannot say what a call would do.
-      if (run.agent.tools.get(name)?.execute !== execute) return undefined;
-      guard ??= (await load()).guard;
-      const preview = guard.preview?.(args, run) ?? (await plain.preview?.(args, run));
-      return preview && run.agent.auth.mask(preview);
+      if (run.tools.get(name)?.execute !== execute) return undefined;
+      guard ??= load();
+      const preview = (await guard).preview?.(args, run) ?? (await plain.preview?.(args, run));
+      return preview && agent.secrets.mask(preview);
     },
   };
   agent.tools.set(name, guarded);
+
+  const repairAny = agent.repairArgs;
+  agent.repairArgs = (written, tool, run) => {
+    const args = repairAny(written, tool, run);
+    return repair && tool.execute === execute ? repair(args, run) : args;
+  };
   return guarded;
+}
+
+/** AGENTS.md and the memory files go into every request, so one that has grown large must not crowd out the rest. */
+function capQuotedFiles(agent: Agent): void {
+  const { quoteFile } = agent;
+  agent.quoteFile = (path, run) => {
+    const text = agent.secrets.mask(quoteFile(path, run) ?? "");
+    const limit = Math.min(MAX_QUOTED_FILE, agent.contextTokens); // in characters, so a quarter of a small window
+    if (text.length > limit) run.warn(`${path} is over ${limit} characters, so its middle is left out.`);
+    return clip(text, limit);
+  };
 }

@@ -4,51 +4,52 @@
 //   [259 more lines: use offset 42]
 
 import { isUtf8 } from "node:buffer";
-import { readFileSync, statSync } from "node:fs";
-import { sep } from "node:path";
-import { type Args, locate, type Run, type Tool } from "../../../agent-loop-mini.ts";
-import type { Guard } from "./extension.ts";
-import { noSuchFile } from "./namesakes.ts";
-import { isKeptOutput, keptOutputFolder, pageSize } from "./pages.ts";
-import { markSeen } from "./seen.ts";
+import { readFileSync } from "node:fs";
+import { type Args, describe, locate, type Run, readableFolders } from "../../../agent-loop-mini.ts";
+import { hintFor } from "./names.ts";
+import { pageSize } from "./pages.ts";
+import { fingerprintOf, LAST_LINE, markRead } from "./seen.ts";
+
+type Read = Args & { path: string; offset?: number; limit?: number };
 
 const AFTER_LINE_BREAK = /(?<=\n)/;
 const NOT_UTF_8 =
   "\n[This file is not UTF-8. Each \uFFFD stands for a letter that was lost, so change it only with exec.]";
 
-export const guard: Guard = { execute };
+export async function execute(args: Read, run: Run, plain: (args: Args) => string | Promise<string>): Promise<string> {
+  const { path, offset = 1, limit = Infinity } = args;
+  let rest: string;
+  try {
+    rest = await plain({ ...args, limit: undefined });
+  } catch (error) {
+    throw new Error(describe(error) + hintFor(path, run.agent.workspace));
+  }
+  const lines = run.agent.secrets.mask(rest).split(AFTER_LINE_BREAK);
+  const size = pageSize(run.agent);
+  const count = countThatFit(lines.slice(0, limit), size);
+  let page = count > 0 ? lines.slice(0, count).join("") : startOfLongLine(lines[0], offset, size);
 
-async function execute(args: Args, run: Run, plain: Tool): Promise<string> {
-  const { path, offset = 1, limit = Infinity } = args as { path: string; offset?: number; limit?: number };
-  const real = locate(path, [run.agent.workspace, sep]); // whether it may be read is for the plain tool to say
-  const info = statSync(real, { throwIfNoEntry: false });
-  if (info?.isDirectory()) throw new Error(`${path} is a folder. List it with ls, and then read a file in it.`);
-  if (!info && real.startsWith(run.agent.workspace + sep)) throw new Error(noSuchFile(path, run.agent.workspace));
-  const workspace = isKeptOutput(real, run) ? keptOutputFolder(run) : run.agent.workspace;
-  const rest = await plain.execute({ ...args, limit: undefined }, { ...run, agent: { ...run.agent, workspace } });
-  const page = firstPage(rest.split(AFTER_LINE_BREAK), { offset, limit, size: pageSize(run) });
-
+  const real = locate(path, readableFolders(run));
   const bytes = readFileSync(real);
-  markSeen(run, real, bytes);
+  const to = count === lines.length ? LAST_LINE : offset + count - 1;
+  markRead(run, { path: real, fingerprint: fingerprintOf(bytes), from: offset, to });
+
+  const passed = Math.max(count, 1); // a line that was cut is passed over too
+  if (passed < lines.length) {
+    page += `[${lines.length - passed} more lines: use offset ${offset + passed}]`;
+    // The file's tool has read all that was asked for. The model gets a page of it, and is told how to go on.
+    run.emit({ type: "detail", label: "one page", data: { path, offset, lines: passed } });
+  }
   return page.includes("\uFFFD") && !isUtf8(bytes) ? page + NOT_UTF_8 : page;
 }
 
-function firstPage(lines: string[], { offset, limit, size }: { offset: number; limit: number; size: number }): string {
-  let page = "";
-  let count = 0;
+function countThatFit(lines: string[], size: number): number {
   let room = size;
-  for (const line of lines.slice(0, limit)) {
+  for (const [at, line] of lines.entries()) {
     room -= Buffer.byteLength(line);
-    if (room < 0) break;
-    page += line;
-    count++;
+    if (room < 0) return at;
   }
-  if (count === 0) {
-    page = startOfLongLine(lines[0], offset, size);
-    count = 1;
-  }
-  const remaining = lines.length - count;
-  return remaining > 0 ? `${page}[${remaining} more lines: use offset ${offset + count}]` : page;
+  return lines.length;
 }
 
 function startOfLongLine(line: string, number: number, size: number): string {

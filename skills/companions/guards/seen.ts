@@ -1,35 +1,48 @@
-// What each file held when a session last saw it. A model writes a whole file from memory, so if the file has changed
-// since, the write would undo that change. The record is on disk, since a session outlives a process.
+// Which lines of each file a session has seen. A model writes a whole file from memory, so any line that it has not
+// seen, or that has changed since, would be lost. The record is on disk, since a session outlives a process.
 //
-//   AGENT_HOME/seen/SESSION.jsonl     {"path":"/home/me/menu.txt","fingerprint":"9f2c…"}
+//   AGENT_HOME/seen/SESSION.jsonl     {"path":"/home/me/menu.txt","fingerprint":"9f2c…","from":1,"to":186}
 
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { appendLine, asObject, parseJson, type Run } from "../../../agent-loop-mini.ts";
+import { appendLine, type Run, readJsonLines } from "../../../agent-loop-mini.ts";
 
-/** Spares a line for each page of a long file. A tool gets a copy of its run, so we key by a part that is shared. */
-const markedInRun = new WeakMap<Run["hooks"], Map<string, string>>();
+/** The lines `from` and `to` are included. `to` is LAST_LINE if the file ends there. */
+export type Sight = { path: string; fingerprint: string; from: number; to: number };
+export const LAST_LINE = Number.MAX_SAFE_INTEGER;
+
+/** For each sight in this run, as JSON, the first step that can know of it. A read's result is sent at the next one. */
+const knownFrom = new WeakMap<Run, Map<string, number>>();
 const recordOf = (run: Run): string => join(run.agent.home, "seen", `${run.session}.jsonl`);
 
-/** A file that does not exist has the empty fingerprint. */
-export function fingerprintOf(bytes: Buffer | undefined): string {
-  return bytes ? createHash("sha256").update(bytes).digest("hex") : "";
+export const fingerprintOf = (content: Buffer | string): string => createHash("sha256").update(content).digest("hex");
+
+export function markRead(run: Run, sight: Sight, step = run.steps + 1): void {
+  const known = knownFrom.get(run) ?? new Map<string, number>();
+  knownFrom.set(run, known);
+  const line = JSON.stringify(sight);
+  if (known.has(line)) return;
+  appendLine(recordOf(run), line);
+  known.set(line, step);
 }
 
-export function markSeen(run: Run, path: string, bytes: Buffer | undefined): void {
+export function markWritten(run: Run, path: string, bytes: Buffer): void {
+  markRead(run, { path, fingerprint: fingerprintOf(bytes), from: 1, to: LAST_LINE }, run.steps);
+}
+
+/** Why the session cannot be said to know all of the file as it now is, if it cannot. */
+export function whatIsUnseen(run: Run, path: string, bytes: Buffer): string | undefined {
+  const isKnownByNow = (sight: Sight): boolean => (knownFrom.get(run)?.get(JSON.stringify(sight)) ?? 0) <= run.steps;
+  const sights = (readJsonLines(recordOf(run)) as Sight[]).filter(
+    (sight) => sight.path === path && isKnownByNow(sight),
+  );
+  if (sights.length === 0) return "it exists, and you have not read it";
   const fingerprint = fingerprintOf(bytes);
-  const marked = markedInRun.get(run.hooks) ?? new Map<string, string>();
-  markedInRun.set(run.hooks, marked);
-  if (marked.get(path) === fingerprint) return;
-  appendLine(recordOf(run), JSON.stringify({ path, fingerprint }));
-  marked.set(path, fingerprint);
-}
-
-/** False for a file that this session has never seen, since there is then no old memory to write over it. */
-export function hasChangedSinceSeen(run: Run, path: string, bytes: Buffer | undefined): boolean {
-  if (!bytes || !existsSync(recordOf(run))) return false;
-  const lines = readFileSync(recordOf(run), "utf8").split("\n");
-  const last = lines.map((line) => asObject(parseJson(line))).findLast((entry) => entry.path === path);
-  return last !== undefined && last.fingerprint !== fingerprintOf(bytes);
+  const current = sights.filter((sight) => sight.fingerprint === fingerprint);
+  if (current.length === 0) return "it has changed since you last read it";
+  let seenTo = 0;
+  for (const { from, to } of current.sort((a, b) => a.from - b.from)) {
+    if (from <= seenTo + 1) seenTo = Math.max(seenTo, to);
+  }
+  return seenTo === LAST_LINE ? undefined : `you have not seen all of it, from line ${seenTo + 1} on`;
 }

@@ -1,13 +1,14 @@
 // A model sees every file as plain text with \n, and writes it back that way. These functions restore what it never
 // saw: the byte order mark (BOM), UTF-16, and each line's own ending.
 
+import { encodingOf } from "../../../agent-loop-mini.ts";
+
 const LINE = /([^\r\n]*)(\r\n|\r|\n)/gy; // its text, and its ending
 const BOM = "\uFEFF";
 
 /** `text`, in the form in which `old` was saved. */
 export function savedLike(old: Buffer, text: string): string | Buffer {
-  const mark = old.toString("hex", 0, 2);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8";
+  const encoding: string = encodingOf(old);
   const oldText = new TextDecoder(encoding as "utf-8", { ignoreBOM: true }).decode(old);
   const bom = oldText.startsWith(BOM) && !text.startsWith(BOM) ? BOM : "";
   const restored = bom + withLineEnds(text, oldText.slice(bom.length), usualEnding(oldText));
@@ -25,7 +26,7 @@ export function usualEnding(text: string): string {
 
 /** A line that stood in `old` keeps the ending it had there, so one stray CRLF neither spreads nor is lost. */
 export function withLineEnds(text: string, old: string, usual: string): string {
-  if (text.includes("\r")) return text; // the model has chosen its own
+  if (text.includes("\r") || !text.includes("\n")) return text; // the model has chosen its own, or needs none
   const endings = new Map<string, string[]>();
   for (const [, line, ending] of old.matchAll(LINE)) {
     const ofThisLine = endings.get(line) ?? [];

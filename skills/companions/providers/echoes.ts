@@ -1,32 +1,48 @@
-// An echo is a model's sealed thinking, kept to be sent back. Any other model would refuse it, and so would the same
-// model over another protocol. A seal can also go stale: Claude ties it to all that came before, which a new memory or
-// a summary changes, and OpenAI ties it to an account, which the next key may change. The session then goes on without.
+// An echo is a model's thinking, often sealed, which is kept to be sent back with its reply. Any other model would
+// refuse it, and so would the same model over another protocol. A seal can also go stale: Claude ties it to all that
+// came before, which a new memory or a summary changes, and OpenAI ties it to an account, which the next key may change.
 
-import { type Args, type Failure, type Message, modelId, type Run } from "../../../agent-loop-mini.ts";
+import type { Agent, Args, Failure, Message } from "../../../agent-loop-mini.ts";
+import type { Attempt, WireMessage } from "./attempt.ts";
 
-export type Reply = Extract<Message, { role: "assistant" }>;
-type Echo = NonNullable<Reply["echo"]>;
+/** `fields` go onto the reply's message, and `signatures` onto its calls, by id. */
+type Echo = { model: string; fields: Args; signatures?: Args };
 
 const stale = new WeakSet<Echo>();
-/** A chat echo has the bare model id, which is all that the file's own code accepts. */
-const ownerIn = ({ agent }: Run): string => `${modelId(agent)} over ${agent.protocolName}`;
 
-export function newEcho(fields: Args, run: Run): Echo {
-  return { model: ownerIn(run), fields, signatures: {} };
+/** The same name on another server is another model. */
+export const modelId = ({ model, baseUrl }: Agent): string => `${model}@${new URL(baseUrl).host}`;
+
+function ownerIn({ run, protocol }: Attempt): string {
+  return protocol === "chat" ? modelId(run.agent) : `${modelId(run.agent)} over ${protocol}`;
 }
 
-/** The fields of the reply's echo, if it may go back in this run. */
-export function echoOf({ echo }: Reply, run: Run): Args | undefined {
-  return echo && echo.model === ownerIn(run) && !stale.has(echo) ? echo.fields : undefined;
+export function newEcho(attempt: Attempt, fields: Args, signatures: Args = {}): Echo {
+  return { model: ownerIn(attempt), fields, signatures };
+}
+
+/** For each reply in the question, its echo, if that may go back in this attempt. */
+function echoesIn(attempt: Attempt): (Echo | undefined)[] {
+  const owner = ownerIn(attempt);
+  const replies = attempt.question.messages.filter((message: Message) => message.role === "assistant");
+  const echoes = replies.map((reply) => reply.echo as Echo | undefined);
+  return echoes.map((echo) => (echo?.model === owner && !stale.has(echo) ? echo : undefined));
+}
+
+/** The replies on the wire are those of the question, in the same order. A fork may drop old ones, so we count back. */
+export function addEchoes(wire: WireMessage[], attempt: Attempt): void {
+  const echoes = echoesIn(attempt);
+  if (!echoes.some(Boolean)) return;
+  for (const message of wire.filter(({ role }) => role === "assistant").reverse()) {
+    const echo = echoes.pop();
+    Object.assign(message, echo?.fields);
+    for (const call of message.tool_calls ?? []) call.extra_content = echo?.signatures?.[call.id];
+  }
 }
 
 /** After a refusal that blames a seal. If there were any to drop, the request is worth sending again. */
-export function dropEchoes(failure: Failure, run: Run): Failure {
-  let mended = false;
-  for (const message of run.messages) {
-    if (message.role !== "assistant" || !message.echo || !echoOf(message, run)) continue;
-    stale.add(message.echo);
-    mended = true;
-  }
-  return { ...failure, mended };
+export function dropEchoes(failure: Failure, attempt: Attempt): Failure {
+  const sent = echoesIn(attempt).filter((echo) => echo !== undefined);
+  for (const echo of sent) stale.add(echo);
+  return { ...failure, mended: sent.length > 0 };
 }

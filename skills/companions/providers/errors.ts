@@ -1,54 +1,66 @@
-// The long tail of errors. The file sorts a failure mostly by its status, but real servers send a bad key as a 400,
-// an overflow as a 500, and anything at all after a 200. Their words say more, so those are tried first.
+// The long tail of errors. The file sorts a failure by its status, but real servers send a bad key as a 400, an
+// overflow as a 500, and anything at all after a 200. Each refusal is brought into the standard shape for the file to
+// sort, and then the server's words may show it to be one of the exceptions below.
 
-import type { Args, Failure, Protocol } from "../../../agent-loop-mini.ts";
-import { asObject, isObject, parseJson } from "../../../agent-loop-mini.ts";
+import type { Args, Failure, Refusal } from "../../../agent-loop-mini.ts";
+import { asObject, BY_CODE, isObject, ModelError, parseJson } from "../../../agent-loop-mini.ts";
 import { describeAddress } from "./address.ts";
+import type { Attempt, Layer } from "./attempt.ts";
+import { keyVariable } from "./find.ts";
 
-// Tried in order on "STATUS body". With no match, the file's verdict stands.
-const KINDS: [Failure["kind"], RegExp][] = [
-  ["auth", /^401|API_KEY_INVALID|Incorrect API key/i],
-  ["billing", /^402|insufficient.(quota|balance)|余额不足|spending cap|available credits|credit balance|Arrearage/i],
-  ["rate_limit", /^429/], // its words about tokens are no overflow
-  ["overflow", /context.(length|size|window|limit)|(prompt|input) (is )?too long|too_many_prompt_tokens/i],
-  ["overflow", /input token count|range of input length|maximum prompt length|reduce the length|model token limit/i],
-  ["server", /^403\s*</], // a web page from a proxy says nothing about the key
+/** The first whose pattern fits the status, and whose other fits the body, gives the kind. */
+const EXCEPTIONS: [kind: Failure["kind"], status: RegExp, words: RegExp][] = [
+  ["auth", /200|400/, /API_KEY_INVALID|Incorrect API key|authentication_error/i],
+  ["request", /403/, /flagged|requires moderation/i], // it is the prompt that is refused, not the key
+  ["billing", /200|400|403|429/, /insufficient.(quota|balance)|余额不足|spending cap|billing_error|Arrearage/i],
+  ["billing", /200|400|403|429/, /available credits|credit balance/i],
+  ["overflow", /413/, /^/],
+  ["rate_limit", /200/, /rate_limit/],
+  ["overflow", /200|40[03]|422|5../, /context.(length|size|window|limit)|(prompt|input) (is )?too long/i],
+  ["overflow", /200|40[03]|422|5../, /input token count|range of input length|maximum prompt length/i],
+  ["overflow", /200|40[03]|422|5../, /too_many_prompt_tokens|reduce the length|model token limit/i],
+  ["request", /200/, /"(invalid_(prompt|image|base64|request)\w*|\w+_policy\w*|image_\w+|unsupported_image\w*)"/],
+  ["server", /403/, /^\s*</], // a web page from a proxy says nothing about the key
 ];
-
-// Refusals that another protocol would cure.
-const CURES: [protocol: string, RegExp][] = [
-  ["responses", /(use|only|in) .{0,40}(v1\/responses|responses (API|endpoint))|not a chat model/i],
-  ["text", /not support (tool|function)(s|.call|.use)|support tool use|--jinja|--enable-auto-tool-choice/i],
-  ["text", /(tools|tool.use|(tool|function).calling)\W* (is|are) not (supported|enabled)/i],
-];
+const FAILED_ENDINGS = ["error", "insufficient_system_resource", "network_error"];
 const NOT_FOUND_ADVICE = "Check LLM_MODEL, and whether LLM_BASE_URL lacks /v1. Most servers need LLM_PROTOCOL=chat.";
-const RETRY_DELAY = /"retryDelay":\s*"(?<seconds>[\d.]+)s"/;
+const WAIT_IN_BODY = /(?:"retryDelay":\s*"|try again in )(?<seconds>[\d.]+)s/; // Gemini's, and OpenAI's
 
-export function explainErrors(inner: Protocol): Protocol {
-  return {
-    ...inner,
-    failure(refusal, run) {
-      const { body, headers } = refusal;
-      const error = errorIn(body);
-      const status = realStatus(refusal.status, error);
-      const match = KINDS.find(([, pattern]) => pattern.test(`${status} ${body}`));
-      const verdict = inner.failure({ status, body, headers }, run);
-      const failure: Failure = {
-        ...verdict,
-        kind: match?.[0] ?? verdict.kind,
-        message: `HTTP ${status} from ${describeAddress(inner.request(run).url)}: ${wordsOf(error, body)}`,
-        retryAfterMs: waitHint(body, headers),
-      };
-      if (match) return failure;
+export const explainErrors: Layer = (inner, attempt) => {
+  function failure(refusal: Refusal): Failure {
+    const { body } = refusal;
+    const error = errorIn(body);
+    const status = realStatus(refusal.status, error);
+    const standardBody = JSON.stringify({ error: { code: error.code, message: wordsOf(error, body) } });
+    const verdict = inner.failure({ ...refusal, status, body: standardBody });
+    const retryAfterMs = verdict.retryAfterMs ?? waitHint(refusal);
+    const exception = EXCEPTIONS.find(([, statuses, words]) => statuses.test(`${status}`) && words.test(body));
+    const isKnownToFile = String(error.code) in BY_CODE;
+    let kind = exception && !isKnownToFile ? exception[0] : verdict.kind;
+    if (status === 402 && retryAfterMs) kind = "rate_limit"; // OpenRouter's, while other requests hold the credit
+    const message = `${verdict.message} (from ${describeAddress(inner.url)})`;
+    return { ...verdict, kind, message, retryAfterMs, advice: adviceFor(kind, status, attempt) };
+  }
 
-      const { protocolName } = run.agent;
-      const cure = CURES.find(([name, pattern]) => name !== protocolName && pattern.test(body))?.[0];
-      if (cure) return { ...failure, kind: "request", advice: `Set LLM_PROTOCOL=${cure} for this model.` };
-      const hasOwnPath = protocolName === "responses" || protocolName === "anthropic";
-      if (status === 404 && hasOwnPath) failure.advice = NOT_FOUND_ADVICE;
-      return failure;
-    },
-  };
+  function read(payload: Args): string {
+    // Two ways to report a failure in mid-reply that the file does not know: Responses', and a finish reason.
+    const choice = asObject(Array.isArray(payload.choices) ? payload.choices[0] : undefined);
+    const hasFailed = payload.type === "response.failed" || payload.type === "error";
+    if (!hasFailed && !FAILED_ENDINGS.includes(choice.finish_reason as string)) return inner.read(payload);
+    const ending = `The reply ended with the reason "${choice.finish_reason}".`;
+    const error = hasFailed ? (asObject(payload.response).error ?? payload) : (choice.error ?? ending);
+    throw new ModelError(failure({ status: 200, body: JSON.stringify({ error }) }));
+  }
+
+  return { ...inner, failure, read };
+};
+
+function adviceFor(kind: Failure["kind"], status: number, { run, protocol }: Attempt): string | undefined {
+  const variable = keyVariable(run.agent);
+  if (kind === "auth" && variable) return `Check ${variable}.`;
+  if (kind === "request" && status === 403) return "Put it in other words.";
+  const hasOwnPath = protocol === "responses" || protocol === "anthropic";
+  return status === 404 && hasOwnPath ? NOT_FOUND_ADVICE : undefined;
 }
 
 /** {"error":{"message":…}}, {"error":…} or {"message":…}, and from Gemini inside a list. */
@@ -72,11 +84,9 @@ function wordsOf(error: Args, body: string): string {
   return parts.filter(Boolean).join(": ");
 }
 
-/** How long to wait comes as seconds, as a date, or (from Gemini) in the body. */
-function waitHint(body: string, headers?: Headers): number | undefined {
-  const hint = headers?.get("retry-after") || RETRY_DELAY.exec(body)?.groups?.seconds || "";
-  let ms = 0;
-  if (/^[\d.]+$/.test(hint)) ms = Number(hint) * 1000;
-  if (hint.endsWith("GMT")) ms = Date.parse(hint) - Date.now();
-  return ms !== 0 && Number.isFinite(ms) ? ms : undefined;
+/** The file reads whole seconds from a header. The wait may also be a fraction or a date, or stand in the body. */
+function waitHint({ body, headers }: Refusal): number | undefined {
+  const hint = headers?.get("retry-after") || WAIT_IN_BODY.exec(body)?.groups?.seconds || "";
+  const ms = hint.endsWith("GMT") ? Date.parse(hint) - Date.now() : Number(hint) * 1000;
+  return ms > 0 && Number.isFinite(ms) ? ms : undefined;
 }

@@ -38,14 +38,14 @@ export class Activity {
   watch(): void {
     this.agent.hooks.push({ onEvent: (event, run) => this.onEvent(event, run) });
     const { runCommand } = this.agent;
-    this.agent.runCommand = (argv, run, env) => {
+    this.agent.runCommand = (argv, run, options) => {
       // The clock starts again, since the wait for approval is no part of the command's time.
       const task = this.begin(run, this.tasks.get(run.session)?.label ?? "running a command");
       const onOutput = (text: string): void => {
-        run.onOutput?.(text);
-        task.output = run.agent.auth.mask(task.output + text).slice(-OUTPUT_CHARACTERS);
+        options.onOutput?.(text);
+        task.output = run.agent.secrets.mask(task.output + text).slice(-OUTPUT_CHARACTERS);
       };
-      return runCommand(argv, { ...run, onOutput }, env);
+      return runCommand(argv, run, { ...options, onOutput });
     };
   }
 
@@ -63,19 +63,19 @@ export class Activity {
   }
 
   private latestOutput({ output }: Task): string[] {
-    const text = this.agent.auth.mask(stripVTControlCharacters(output)).replace(UNFINISHED_WORD, "");
+    const text = this.agent.secrets.mask(stripVTControlCharacters(output)).replace(UNFINISHED_WORD, "");
     const lines = text.split(/[\r\n]/).filter((line) => line.trim());
     return lines.slice(-OUTPUT_LINES).map((line) => `  │ ${line}`);
   }
 
   private onEvent(event: AgentEvent, run: Run): void {
     if (event.type === "detail") return;
-    if (run.parent) this.showSubagent(event);
+    if (run.header.parent) this.showSubagent(event);
     else this.showOwnRun(event, run);
 
     if (event.type === "request") this.begin(run, "waiting for the model");
     if (event.type === "tool_call") this.begin(run, `running ${describeCall(event)}`);
-    const isStreaming = !run.parent && (event.type === "text" || event.type === "reasoning");
+    const isStreaming = !run.header.parent && (event.type === "text" || event.type === "reasoning");
     const isOver = ["assistant", "observation", "final"].includes(event.type);
     if (isOver || (isStreaming && process.stdout.isTTY)) this.tasks.delete(run.session);
     this.screen.draw();

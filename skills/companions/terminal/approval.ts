@@ -8,6 +8,7 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../../../agent-loop-mini.ts";
+import { unheard } from "../steering/extension.ts";
 import type { Terminal } from "./extension.ts";
 import type { Colour, Screen } from "./screen.ts";
 
@@ -25,6 +26,7 @@ export class Approval {
   private alwaysAllowed = new Set<string>();
   private terminal: Terminal;
   private screen: Screen;
+  ownRun = (): Run | undefined => undefined;
 
   constructor(terminal: Terminal, screen: Screen) {
     this.terminal = terminal;
@@ -42,7 +44,7 @@ export class Approval {
     this.show(call, run);
     await sleep(REACTION_MS);
     await nextTurn(); // on a busy machine, keys may be waiting that we have not read yet
-    if (agent.running.get(session)?.inbox.length) return false;
+    if (unheard(this.ownRun() ?? run).length > 0) return false;
 
     const line = await this.terminal.read(`Allow? [y]es, [n]o, [a]lways for ${call.name}: `, run.signal);
     const answer = line?.trim() ?? "";
@@ -55,7 +57,7 @@ export class Approval {
 
   private show({ name, args, preview }: Call, run: Run): void {
     const { log } = this.screen;
-    log(`${run.parent ? "A subagent's " : ""}${name} needs your approval:`, "bold");
+    log(`${run.header.parent ? "A subagent's " : ""}${name} needs your approval:`, "bold");
     // A diff says all that a file tool's arguments would. Any other call is shown whole, however long it is.
     if (!preview || !FILE_TOOLS.includes(name)) {
       for (const [field, value] of Object.entries(args ?? {})) {

@@ -6,34 +6,42 @@
 //   the file's display, activity, input → screen
 
 import { isatty } from "node:tty";
-import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, type Run } from "../../../agent-loop-mini.ts";
 import { Activity } from "./activity.ts";
 import { Approval } from "./approval.ts";
-import { addCommands, giveWayToSkills } from "./commands.ts";
+import { addCommands, answerCommand } from "./commands.ts";
 import type { Terminal } from "./extension.ts";
 import { Input } from "./input.ts";
 import { isInForeground } from "./keyboard.ts";
 import { Screen, STDERR, STDIN, STDOUT } from "./screen.ts";
 import { introduceSession, resumeCommand } from "./sessions.ts";
 
-/** With no model, the file makes a second agent for the demo, and hands it the same terminal. */
-const screens = new WeakMap<Terminal, Screen>();
-
 export function attach(agent: Agent, terminal: Terminal): void {
-  const screen = screens.get(terminal) ?? new Screen(terminal);
-  screens.set(terminal, screen);
+  const screen = new Screen(terminal);
+  agent.log = terminal.log;
+  let ownRun: Run | undefined;
+  agent.hooks.push({
+    onEvent(event, run) {
+      if (!run.header.parent && event.type === "user") ownRun = run;
+      if (run === ownRun && event.type === "final") ownRun = undefined;
+    },
+  });
   const activity = new Activity(agent, screen);
   if (isatty(STDERR) && !terminal.flags.json) activity.watch();
 
   const input = isatty(STDIN) && screen.canDraw ? new Input(agent, terminal, screen) : undefined;
   if (input) terminal.read = (prompt, signal) => input.read(prompt, signal);
+  if (input) input.isRunning = () => ownRun !== undefined;
   screen.footer = () => {
     const status = input?.isAwaited ? [] : activity.status({ hasEscape: input?.keyboard.isOn ?? false });
     return { status, typing: input?.typing() };
   };
 
   const approval = new Approval(terminal, screen);
+  approval.ownRun = () => ownRun;
+  const refuse = terminal.approve.bind(terminal);
   terminal.approve = (call, run) => {
+    if (!isatty(STDIN) || !isatty(STDERR)) return refuse(call, run);
     input?.keyboard.start();
     return approval.ask(call, run);
   };
@@ -65,7 +73,7 @@ function followConversation(agent: Agent, terminal: Terminal, approval: Approval
   }
 
   terminal.read = async (prompt, signal) => {
-    if (agent.running.has(terminal.session)) return read(prompt, signal); // a question, not a prompt
+    if (approval.ownRun()) return read(prompt, signal); // a question, not a prompt
     if (!session) terminal.log("/help lists the commands and keys.", "dim");
     firstModel ||= agent.model;
     if (session !== terminal.session) {
@@ -75,13 +83,12 @@ function followConversation(agent: Agent, terminal: Terminal, approval: Approval
       session = terminal.session;
     }
     const line = await read(prompt, signal);
-    if (line) report(() => giveWayToSkills(agent, line.trim()));
-    return line;
+    return line && (await answerCommand(line.trim(), agent, terminal)) ? "" : line;
   };
 
   agent.hooks.push({
     onEvent(event, run) {
-      const isOneShot = event.type === "user" && !run.parent && !session;
+      const isOneShot = event.type === "user" && !run.header.parent && !session;
       const isWatched = isatty(STDERR) && !terminal.flags.json;
       if (isOneShot && isWatched && terminal.flags.session) introduceSession(agent, terminal, { onlyIfNew: true });
     },

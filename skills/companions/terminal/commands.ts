@@ -1,22 +1,20 @@
-// The /commands. The main file looks them up in `agent.commands`, and shows the text that they return.
+// The /commands, which are answered here: the model never sees them. Any other /name is a skill.
 
-import { type Agent, newSessionId } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, findSkills, newSessionId, type Skill } from "../../../agent-loop-mini.ts";
+import { switchModel } from "../providers/find.ts";
+import { isForUser, SLASH_COMMAND } from "../skill-bodies/extension.ts";
 import type { Terminal } from "./extension.ts";
 import { listSessions, resume } from "./sessions.ts";
 import { undo } from "./turns.ts";
 import { describeUsage } from "./usage.ts";
 
-const COMMAND = /^\/(?<name>[\p{L}\d][^\s/]*)(?:\s|$)/u; // as in the main file: "/etc/hosts is what?" is none
 const GIVE_WAY = ["sessions", "resume", "undo", "model", "usage", "compact"];
 const GIVE_WAY_WITH_TEXT = ["new", "help"]; // these take no text, so "/new report" can only mean a skill
 const NAME_COLUMNS = 14;
 const KEYS = `Enter sends. For a new line, press Alt-Enter, or type \\ and then Enter. Up brings back earlier lines.
 During a run, a line that you send steers it, and Esc or Ctrl-C cancels it.`;
 
-/** For each agent, the commands whose names a skill has taken. */
-const setAside = new WeakMap<Agent, Agent["commands"]>();
-
-export const commandIn = (line: string): string | undefined => COMMAND.exec(line)?.groups?.name;
+export const commandIn = (line: string): string | undefined => SLASH_COMMAND.exec(line)?.groups?.name;
 
 export function addCommands(agent: Agent, terminal: Terminal): void {
   const { commands } = agent;
@@ -40,10 +38,10 @@ export function addCommands(agent: Agent, terminal: Terminal): void {
     execute: () => undo(agent, terminal),
   });
   commands.set("model", {
-    description: "Show the model, or switch to another on this server: /model NAME.",
+    description: "Show the model, or switch to another: /model NAME.",
     execute(name) {
       if (/\s/.test(name)) throw new Error("A model's name is one word: /model NAME.");
-      agent.model = name || agent.model;
+      if (name) switchModel(agent, name);
       return `The model is ${name ? "now " : ""}${agent.model}.`;
     },
   });
@@ -58,27 +56,23 @@ export function addCommands(agent: Agent, terminal: Terminal): void {
   });
 }
 
-/** Called with each line before the main file looks it up, since a skill may have been added or removed just now. */
-export function giveWayToSkills(agent: Agent, line: string): void {
-  for (const [name, command] of setAside.get(agent) ?? []) agent.commands.set(name, command);
-  const taken: Agent["commands"] = new Map();
-  setAside.set(agent, taken);
-  const typed = commandIn(line) ?? "";
-  if (!GIVE_WAY.includes(typed) && !GIVE_WAY_WITH_TEXT.includes(typed)) return;
-
-  for (const hooks of agent.hooks) hooks.beforeRun?.(agent); // reads the skills again
-  const hasText = line !== `/${typed}`;
-  const names = hasText ? [...GIVE_WAY, ...GIVE_WAY_WITH_TEXT] : GIVE_WAY;
-  for (const { name } of usersSkills(agent)) {
-    const command = agent.commands.get(name);
-    if (!command || !names.includes(name)) continue;
-    taken.set(name, command);
-    agent.commands.delete(name);
+/** Says whether the line was a command. A skill of the user's may have taken the name. */
+export async function answerCommand(line: string, agent: Agent, terminal: Terminal): Promise<boolean> {
+  const { name = "", text = "" } = SLASH_COMMAND.exec(line)?.groups ?? {};
+  const command = agent.commands.get(name);
+  const givesWay = GIVE_WAY.includes(name) || (GIVE_WAY_WITH_TEXT.includes(name) && text);
+  if (!command || (givesWay && usersSkills(agent).some((skill) => skill.name === name))) return false;
+  try {
+    const shown = await command.execute(text);
+    if (typeof shown === "string") terminal.log(shown);
+  } catch (error) {
+    terminal.log(describe(error), "red");
   }
+  return true;
 }
 
-function usersSkills(agent: Agent): Agent["skills"] {
-  return agent.skills.filter((skill) => skill.offered?.user && !skill.off);
+function usersSkills(agent: Agent): Skill[] {
+  return findSkills(agent).filter((skill) => isForUser(skill) && !skill.off);
 }
 
 function help(agent: Agent): string {

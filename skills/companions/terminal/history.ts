@@ -2,7 +2,8 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, appendLine, describe, parseJson, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, appendLine, describe, parseJson } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../guards/safe-writes.ts";
 
 const KEPT_LINES = 500;
 const MAX_SAVED_LENGTH = 20_000; // a longer paste is remembered only until we exit
@@ -24,7 +25,7 @@ export class History {
   }
 
   add(typed: string): void {
-    const line = this.agent.auth.mask(typed);
+    const line = this.agent.secrets.mask(typed);
     if (!line.trim() || line === this.lines().at(-1)) return;
     this.lines().push(line);
     if (line.length <= MAX_SAVED_LENGTH) this.useFile((path) => appendLine(path, JSON.stringify(line)));

@@ -22,6 +22,7 @@ type Reader = { prompt: string; isQuestion: boolean; finish(line?: string): void
 
 export class Input {
   keyboard: Keyboard;
+  isRunning = (): boolean => false;
   private agent: Agent;
   private terminal: Terminal;
   private screen: Screen;
@@ -47,7 +48,7 @@ export class Input {
 
   /** As the terminal's `read`. What is half typed stays in the editor, through output, questions and cancels. */
   async read(prompt: string, signal: AbortSignal): Promise<string | undefined> {
-    const isQuestion = this.agent.running.has(this.terminal.session);
+    const isQuestion = this.isRunning();
     if (signal.aborted) return undefined;
     this.hasPrompted ||= !isQuestion;
     const typedAhead = isQuestion ? undefined : this.nextPrompts.shift();
@@ -151,6 +152,6 @@ export class Input {
 
   /** The footer is wiped, so a line that is done with is printed again, to stay. */
   private echo(prompt: string, line: string): void {
-    this.terminal.log(prompt + this.agent.auth.mask(line));
+    this.terminal.log(prompt + this.agent.secrets.mask(line));
   }
 }

@@ -3,6 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Agent, clip } from "../../../agent-loop-mini.ts";
+import { ownSessions } from "../sessions/list.ts";
 import type { Terminal } from "./extension.ts";
 import { readTurns, titleOf } from "./turns.ts";
 
@@ -12,7 +13,7 @@ const IS_PATH = /^\.|[\\/]/;
 const NEEDS_NO_QUOTES = /^[\w./-]+$/;
 
 export function listSessions(agent: Agent, terminal: Terminal): string {
-  const ids = [...agent.sessions.list(agent.workspace)];
+  const ids = Array.from(ownSessions(agent), ({ id }) => id);
   if (ids.length === 0) return "This workspace has no sessions yet.";
   const listed = ids.slice(0, MAX_LISTED);
   const idColumns = Math.max(...listed.map((id) => id.length));

@@ -4,7 +4,8 @@
 // that prompt. We get this by playing the file from its start, which also sees behind any summary made since.
 
 import { existsSync } from "node:fs";
-import type { Agent, Message, Run, SessionEntry } from "../../../agent-loop-mini.ts";
+import type { Agent, Message, SessionEntry } from "../../../agent-loop-mini.ts";
+import { betweenRuns } from "../sessions/between-runs.ts";
 import type { Terminal } from "./extension.ts";
 import { fit } from "./layout.ts";
 
@@ -47,22 +48,15 @@ function spokenPart({ text, calls }: Extract<Message, { role: "assistant" }>): s
   return `${text}\n${question}`.trim();
 }
 
-export async function undo(agent: Agent, { session, turn, log }: Terminal): Promise<string> {
-  const { sessions } = agent;
-  const unlock = await sessions.lock(session, turn.signal);
-  try {
+export function undo(agent: Agent, terminal: Terminal): Promise<string> | string {
+  const { session } = terminal;
+  if (!existsSync(agent.sessions.path(session))) return "There is nothing to undo.";
+  return betweenRuns(agent, terminal, (run) => {
     const last = readTurns(agent, session).turns.at(-1);
     if (!last) return "There is nothing to undo.";
     const { messages, length } = last.before;
     const checkpoint: Entry = { role: "checkpoint", messages: messages.slice(0, length), undo: true };
-    // The session manager serves runs. This is as much of one as it uses.
-    const emit: Run["emit"] = (event) => event.type === "warning" && log(event.message, "yellow");
-    const run = { agent, session, emit } as Run;
-    run.messages = sessions.load(run);
-    sessions.append(run, checkpoint);
-    sessions.close(run);
+    run.save(checkpoint);
     return `Took back "${titleOf(last)}". Only the conversation is undone: changes to files are not.`;
-  } finally {
-    unlock();
-  }
+  });
 }

@@ -3,7 +3,8 @@
 
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type Agent, describe, readText, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, readText } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 
 const PATIENCE_MS = 200; // long enough to outlast another process that is only looking
 

@@ -38,8 +38,8 @@ export class Approvals {
   async ask(call: Call, run: Run): Promise<boolean> {
     if (run.signal.aborted) throw new Error(DENIALS.cancelled);
     const id = crypto.randomUUID();
-    const session = run.parent ?? run.session;
-    const approval = { id, session, call, text: run.agent.auth.mask(accountOf(call)) };
+    const session = run.header.parent ?? run.session;
+    const approval = { id, session, call, text: run.agent.secrets.mask(accountOf(call)) };
     const cancel = (): boolean => this.settle(id, "cancelled");
     run.signal.addEventListener("abort", cancel);
     const timer = setTimeout(() => this.settle(id, "timed out"), this.patienceMs);

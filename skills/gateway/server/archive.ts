@@ -4,6 +4,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Agent, AgentEvent, Message } from "../../../agent-loop-mini.ts";
+import { listSessions } from "../../companions/sessions/list.ts";
 import { scheduleFile } from "../schedule/jobs.ts";
 
 const MAX_LISTED = 100;
@@ -22,7 +23,8 @@ export class Archive {
 
   list(): { session: string; title: string }[] {
     const found = [];
-    for (const session of this.agent.sessions.list(this.agent.workspace)) {
+    for (const { id: session, header } of listSessions(this.agent)) {
+      if (header.workspace !== this.agent.workspace || header.parent) continue;
       if (found.length === MAX_LISTED) break;
       found.push({ session, title: this.titleOf(session) });
     }
@@ -31,8 +33,8 @@ export class Archive {
 
   /** Only this workspace's conversations are ours to show or delete. */
   has(session: string): boolean {
-    for (const id of this.agent.sessions.list(this.agent.workspace)) {
-      if (id === session) return true;
+    for (const { id, header } of listSessions(this.agent)) {
+      if (id === session) return header.workspace === this.agent.workspace && !header.parent;
     }
     return false;
   }
@@ -115,7 +117,7 @@ export class Archive {
 }
 
 /** A reply that a cancel cut short has no event, but the session has it, stamped between the request and the end. */
-function restorePartialAnswers(events: StoredEvent[], messages: Message[]): void {
+function restorePartialAnswers(events: StoredEvent[], messages: (Message & { timestamp?: number })[]): void {
   let unanswered: StoredEvent | undefined;
   for (const event of events) {
     if (event.type === "request") unanswered = event;

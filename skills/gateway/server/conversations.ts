@@ -32,7 +32,7 @@ export class Conversations {
     agent.approve = askFirst ? (call, run) => this.approvals.ask(call, run) : () => true;
     agent.hooks.push({
       onEvent: (event, run) => {
-        if (!run.parent) this.publish(this.timeline.add(event, run));
+        if (!run.header.parent) this.publish(this.timeline.add(event, run));
       },
     });
   }
@@ -127,8 +127,7 @@ export class Conversations {
 
   read(session: string): object {
     const { messages, events, warnings } = this.archive.read(session);
-    const unheard = this.agent.running.get(session)?.inbox;
-    const state = { approvals: this.questions(session), running: this.busy.has(session), unheard };
+    const state = { approvals: this.questions(session), running: this.busy.has(session) };
     return { session, messages, warnings, ...this.timeline.complete(session, events), ...state };
   }
 
@@ -151,5 +150,5 @@ export class Conversations {
 
 /** The one question that the demo's script can answer, if this is the demo. */
 export function demoPromptOf(agent: Agent): string | undefined {
-  return agent.use.includes("demo") ? agent.defaultPrompt : undefined;
+  return agent.use?.includes("demo") ? "What does my shopping list come to? Remember the total." : undefined;
 }

@@ -85,7 +85,7 @@ export class Replies {
 
   private blocksOf(text: string): string[] {
     const chunker = new BlockChunker(this.channel.limit);
-    return [...chunker.push(text.toWellFormed()), ...chunker.flush()];
+    return chunker.push(text.toWellFormed(), true);
   }
 
   private startTyping(user: string, run: RunState): void {

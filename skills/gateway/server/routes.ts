@@ -3,7 +3,8 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { type Agent, describe, locate, validate, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, locate, validate } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 import { type Conversations, demoPromptOf } from "./conversations.ts";
 
 const MAX_JSON_BYTES = 1024 * 1024;
@@ -26,7 +27,7 @@ export function createRoutes(agent: Agent, conversations: Conversations, chooseM
     ...readingRoutes(conversations),
 
     "GET info"() {
-      const keyless = KEYLESS_MODELS.find((name) => agent.use.includes(name));
+      const keyless = KEYLESS_MODELS.find((name) => agent.use?.includes(name));
       const choices = chooseModel && KEYLESS_MODELS;
       return { model: agent.model, workspace: agent.workspace, demoPrompt: demoPromptOf(agent), keyless, choices };
     },

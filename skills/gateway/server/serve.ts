@@ -10,6 +10,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { parseArgs } from "node:util";
 import { type Agent, createAgent, describe, type Options, readSettings } from "../../../agent-loop-mini.ts";
+import { defaultExtensions } from "../../companions/defaults/extension.ts";
 import type { Channel } from "./channel.ts";
 import { Chats } from "./chats.ts";
 import { runClock } from "./clock.ts";
@@ -32,7 +33,7 @@ function readSetup() {
   if (!/^\d+$/.test(flags.port) || Number(flags.port) > 65535) throw new Error("--port must be from 0 to 65535.");
   const settings = readSettings();
   const named = flags.use?.flatMap((names) => names.split(",")) ?? [];
-  const use = [...(settings.use ?? []), "schedule", ...named];
+  const use = [...defaultExtensions(), "schedule", ...named];
   return {
     options: { ...settings, use, workspace: flags.workspace, log },
     telegram: readTelegramSettings(),
@@ -63,7 +64,7 @@ async function startAgent(setup: Setup): Promise<Agent> {
 function openChannels({ telegram }: Setup, agent: Agent): Channel[] {
   const channels: Channel[] = [];
   if (telegram) {
-    agent.auth.hide(telegram.token);
+    agent.secrets.hide(telegram.token);
     channels.push(new Telegram(telegram, log));
   }
   return channels;
@@ -72,7 +73,7 @@ function openChannels({ telegram }: Setup, agent: Agent): Channel[] {
 /** Serves until `stop` is aborted, or a channel fails for good. */
 async function runGateway(setup: Setup, stop: AbortController): Promise<void> {
   const agent = await startAgent(setup);
-  const isDemo = agent.use.includes("demo"); // its script runs only `ls`, in a folder of its own
+  const isDemo = agent.use?.includes("demo"); // its script runs only `ls`, in a folder of its own
   const conversations = new Conversations(agent, { askFirst: !setup.yes && !isDemo });
   const channels = openChannels(setup, agent);
   const chats = channels.map((channel) => new Chats(agent, conversations, channel));

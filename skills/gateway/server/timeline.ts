@@ -46,7 +46,7 @@ export class Timeline {
     if (run) event.source = cite(findStop());
     if (run && event.type === "detail" && event.label === "request") {
       event.window = measureWindow(run);
-      kept.requests.set(this.count, run.agent.auth.mask(JSON.stringify(run.request)));
+      kept.requests.set(this.count, run.agent.secrets.mask(run.request));
     }
     if (event.type === "final" && event.status === "aborted") event.partial = kept.draft.text || undefined;
     if (["assistant", "retry", "final"].includes(event.type)) kept.draft = blank();

@@ -4,7 +4,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Agent, type Args, type Hooks, MemoryStore, SessionManager } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, type Hooks, MemoryStore } from "../../../agent-loop-mini.ts";
 import { connect, PRETEND_KEYS } from "../puppet/connect.ts";
 import { faultIn, type Reply, refuse, respond, type WireMessage, type WireRequest } from "../puppet/server.ts";
 
@@ -23,13 +23,16 @@ export default function (agent: Agent): void {
   mkdirSync(agent.workspace);
   writeFileSync(join(agent.workspace, "shopping.txt"), SHOPPING);
   agent.home = join(root, "home");
-  agent.sessions = new SessionManager(agent.home);
+  agent.sessions.home = agent.home;
   agent.memory = new MemoryStore(agent.home);
 
   connect(agent, "scripted-demo", serve);
   agent.chunk ||= BLOCK_SIZE;
-  agent.approve = () => true; // the script's only command is `ls`, in the temporary folder
-  agent.defaultPrompt = PROMPT;
+  // The script's only command is `ls`. Any other comes from someone else, and is asked about as usual.
+  const { approve, terminal } = agent;
+  agent.approve = (call, run) => (call.name === "exec" && call.args?.command === "ls") || approve(call, run);
+  if (terminal?.prompt) agent.log("The demo knows only its own prompt. To give yours: --use puppet", "yellow");
+  if (terminal) terminal.prompt = PROMPT;
   agent.hooks.push(commentary(agent));
 }
 
@@ -86,9 +89,10 @@ function commentary(agent: Agent): Hooks {
       if (!session) return;
       agent.log(`\nSession: ${agent.sessions.path(session)}`);
       agent.log(`Trace:   ${join(agent.home, "traces", `${session}.jsonl`)}`);
-      if (!agent.use.includes("explain")) agent.log("To follow this run through the source: --demo --explain");
+      if (!agent.use?.includes("explain")) agent.log("To follow this run through the source: --demo --explain");
       agent.log("To play the model's part yourself, with no key: --use puppet");
-      agent.log("To connect a real model: copy .env.example to .env, and uncomment one recipe.");
+      agent.log("To connect a real model: --model NAME, or LLM_MODEL in .env. See .env.example.");
+      agent.log("That .env goes beside agent-loop-mini.ts, or in ~/.agent-loop-mini. Any other folder's is not used.");
     },
   };
 }

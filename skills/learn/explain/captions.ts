@@ -43,7 +43,7 @@ export function captionOf(event: AgentEvent): Caption {
     return { label: `${what} is saved`, data: clip(JSON.stringify(data), MAX_DATA), routine: true };
   }
   if (label === "system prompt") {
-    return captionFor(label, `${asObject(data).characters} characters, which you will see in the request`);
+    return captionFor(label, `${String(data).length} characters, which you will see in the request`);
   }
   return captionFor(label, outline(data ?? null).trim());
 }
@@ -68,8 +68,8 @@ export function captionOfRequest(request: Args, previous?: Args): Caption {
 }
 
 /** Such as the one for a summary, which has messages of its own. */
-export function captionOfSideRequest(data: unknown): Caption {
-  return { label: "A side request", data: outline(clipTexts({ messages: asObject(data).adds })) };
+export function captionOfSideRequest(request: Args): Caption {
+  return { label: "A side request", data: outline(clipTexts(request)) };
 }
 
 /** Anthropic's mark for what to cache moves to the end of each request. The message that it left is not new. */

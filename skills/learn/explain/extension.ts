@@ -1,7 +1,7 @@
 // --explain: a guided tour of your own run. Each event is a stop: the line that is acting, its comment, and the data.
 
 import { relative } from "node:path";
-import type { Agent, AgentEvent, Args, Run } from "../../../agent-loop-mini.ts";
+import { type Agent, type AgentEvent, type Args, asObject, type Run } from "../../../agent-loop-mini.ts";
 import { type Caption, captionOf, captionOfRequest, captionOfSideRequest } from "./captions.ts";
 import { indent } from "./outline.ts";
 import { findStop, type Stop } from "./stops.ts";
@@ -18,11 +18,11 @@ export default function (agent: Agent): void {
 
   function captionIn(run: Run, event: AgentEvent): Caption {
     if (event.type !== "detail" || event.label !== "request") return captionOf(event);
+    const request: Args = JSON.parse(run.request);
+    if (asObject(event.data).isAside) return captionOfSideRequest(request);
     const previous = lastRequests.get(run.session);
-    // A side request is made with a copy of the run, and so leaves `run.request` as it was.
-    if (!run.request || run.request === previous) return captionOfSideRequest(event.data);
-    lastRequests.set(run.session, run.request);
-    return captionOfRequest(run.request, previous);
+    lastRequests.set(run.session, request);
+    return captionOfRequest(request, previous);
   }
 
   /** Only the first visit to a line gets its comment. */
@@ -37,7 +37,7 @@ export default function (agent: Agent): void {
 
   agent.hooks.push({
     onEvent(event, run) {
-      if (event.type === "text" || event.type === "reasoning" || run.parent) return;
+      if (event.type === "text" || event.type === "reasoning" || run.header.parent) return;
       if (event.type === "request" && event.step > 1 && !isPastFirstStep) {
         isPastFirstStep = true;
         agent.log(`\n${FROM_HERE_ON}`);

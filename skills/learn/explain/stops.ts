@@ -42,7 +42,12 @@ export function stopAt(file: string, line: number): Stop {
   const above = linesOf(file).slice(0, line - 1);
   const heading = above.findLast((text) => SECTION_HEADING.test(text));
   const title = heading?.match(SECTION_TITLE)?.[0].trim();
-  return { file, line, comment: lastComment(above), section: title ?? `skills/${basename(dirname(file))}` };
+  return { file, line, comment: lastComment(above), section: title ?? ownerOf(file) };
+}
+
+function ownerOf(file: string): string {
+  const folder = dirname(file);
+  return `the ${basename(dirname(folder)) === "companions" ? "companion" : "extension"} ${basename(folder)}`;
 }
 
 /** The last run of comment lines, unless it is too far from the end to be about what follows, or explains another stop. */

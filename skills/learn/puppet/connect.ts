@@ -9,15 +9,10 @@ export function connect(agent: Agent, model: string, fetch: Agent["fetch"]): voi
   agent.baseUrl = "http://pretend.invalid";
   agent.protocolName = "chat";
   agent.fetch = fetch;
-
-  // agent.auth goes on masking your real keys, but hands out only pretend ones.
-  let pool = new AuthFailover(PRETEND_KEYS);
-  agent.auth.pick = () => pool.pick();
-  agent.auth.bench = (key, failure) => pool.bench(key, failure);
   agent.hooks.push({
-    // A key stays benched for up to ten minutes. Each run gets new ones, so that one failure does not spoil the next.
+    // Your real keys stay masked, but only pretend ones are sent. Each run gets new ones, with no failures behind them.
     beforeRun() {
-      pool = new AuthFailover(PRETEND_KEYS);
+      agent.auth = new AuthFailover(PRETEND_KEYS);
     },
   });
 }

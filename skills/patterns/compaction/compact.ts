@@ -1,8 +1,9 @@
 // What a compaction keeps. Old messages become a summary, but three things stay word for word: what the user is
 // asking for now, the most recent messages, and results that the model has not read yet.
 
-import { asObject, clip, type Message, type Run, resultsOf } from "../../../agent-loop-mini.ts";
-import { askModel, transcript } from "./extension.ts";
+import { clip, type Message, ModelError, type Run } from "../../../agent-loop-mini.ts";
+import { pageSize } from "../../companions/guards/pages.ts";
+import { askModel, transcript } from "./aside.ts";
 import { sizeOf } from "./measure.ts";
 
 /** The window is nearly full, or the server has refused the request, or the user has typed /compact. */
@@ -90,16 +91,15 @@ function unreadStart(messages: Message[], budget: number): number {
   return hasCalls && sizeOf([reply]) <= Math.max(budget * REPLY_SHARE, MIN_PAGE) ? at : messages.length;
 }
 
-/** skills/companions/guards sizes a page to the window. A model that follows the offsets would never see a part cut from one. */
+/** A page is sized to the window. A model that follows the offsets would never see a part cut from one. */
 function roomForPages(run: Run, budget: number): { each: number; all: number } {
-  const page = Math.max(run.agent.contextTokens / 2, MIN_PAGE) + PAGE_FOOTER;
+  const page = pageSize(run.agent) + PAGE_FOOTER;
   return { each: page, all: Math.max(budget, page) };
 }
 
 /** A reply and what follows it, with each result cut to its share. Whatever fits is returned as it is. */
 function cutToFit(step: Message[], room: { each: number; all: number }): Message[] {
-  const [reply] = step;
-  const results = reply.role === "assistant" ? resultsOf(reply.calls, step, 0) : [];
+  const results = step.flatMap((message) => (message.role === "tool" ? message.toolResults : []));
   const total = Buffer.byteLength(results.map((result) => result.output).join(""));
   const share = total <= room.all ? room.each : Math.min(room.each, room.all / results.length);
   const limit = Math.max(share, MIN_RESULT);
@@ -117,7 +117,8 @@ async function summarise(run: Run, text: string, limit: number): Promise<string>
     return await askModel(run, INSTRUCTIONS, clipBytes(text, limit));
   } catch (error) {
     const half = Math.min(limit, Buffer.byteLength(text)) / 2;
-    if (asObject(error).kind !== "overflow" || half < MIN_TRANSCRIPT) throw error;
+    const hasOverflowed = error instanceof ModelError && error.failure.kind === "overflow";
+    if (!hasOverflowed || half < MIN_TRANSCRIPT) throw error;
     return summarise(run, text, half);
   }
 }

@@ -7,11 +7,12 @@
 // The change is saved as a checkpoint, so the session file still holds every message. This file decides when, and
 // compact.ts decides what to keep. To try a strategy of your own, copy this folder and change that one.
 
-import type { Agent, Message, Run } from "../../../agent-loop-mini.ts";
-import { asObject, callModel, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, asObject, describe, type Run, stat, type Terminal } from "../../../agent-loop-mini.ts";
 import { countHooks, measure } from "./measure.ts";
 
-const THINKING = /^\s*<think>.*?(<\/think>\s*|$)/s; // some models think aloud before they answer
+export { askModel, transcript } from "./aside.ts";
+
+const NOTHING_TO_DO = "There is nothing to summarise yet.";
 
 export default function (agent: Agent): void {
   const gaveUp = new WeakSet<Run>();
@@ -44,31 +45,18 @@ export default function (agent: Agent): void {
   if (!terminal) return;
   agent.commands.set("compact", {
     description: "Summarise the conversation so far, to make room.",
-    async execute() {
-      const { compactNow } = await import("./command.ts");
-      return compactNow(agent, terminal.session, terminal.turn.signal);
-    },
+    execute: () => compactNow(agent, terminal),
   });
 }
 
-/** Messages as plain text, because some servers refuse a history with calls in it when no tools are offered. */
-export function transcript(messages: Message[]): string {
-  return messages.flatMap(linesOf).join("\n");
-}
-
-function linesOf(message: Message): string[] {
-  if (message.role === "user") return [`User: ${message.text}`];
-  if (message.role === "tool") {
-    return message.toolResults.map(({ ok, output }) => `${ok ? "Result" : "Failed"}: ${output}`);
+async function compactNow(agent: Agent, terminal: Terminal): Promise<string> {
+  if (!stat(agent.sessions.path(terminal.session))) return NOTHING_TO_DO;
+  const { compact } = await import("./compact.ts");
+  const { betweenRuns } = await import("../../companions/sessions/between-runs.ts");
+  try {
+    return (await betweenRuns(agent, terminal, (run) => compact(run, measure(run).room, "asked"))) ?? NOTHING_TO_DO;
+  } catch (error) {
+    if (terminal.turn.signal.aborted) return "Cancelled. The history is as it was.";
+    throw error;
   }
-  const calls = message.calls.map(({ name, args }) => `Call: ${name} ${JSON.stringify(args)}`);
-  return message.text ? [`Assistant: ${message.text}`, ...calls] : calls;
-}
-
-/** A side question, with the run's keys and retries but none of its tools, history or hooks. */
-export async function askModel(run: Run, system: string, text: string): Promise<string> {
-  const agent = { ...run.agent, tools: new Map() };
-  const aside: Run = { ...run, agent, system, messages: [{ role: "user", text }], hooks: [] };
-  const { reply } = await callModel(aside, { quiet: true });
-  return reply.text.replace(THINKING, "");
 }

@@ -2,10 +2,10 @@
 // token, but a table of numbers has little more than one, and a picture is not in the history at all. So we start from
 // the server's count for the last request, and estimate only what has been added since.
 
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Hooks, Message, Run } from "../../../agent-loop-mini.ts";
-import { appendLine, asObject, modelId, parseJson, readBytes } from "../../../agent-loop-mini.ts";
+import { appendLine, readJsonLines } from "../../../agent-loop-mini.ts";
+import { modelId } from "../../companions/providers/echoes.ts";
 
 const COMPACT_AT = 0.75; // of the window; the rest is for the reply, and for the error in our estimate
 const BYTES_PER_TOKEN = 4;
@@ -63,11 +63,9 @@ function newGauge(run: Run): Gauge {
 const countsFile = (run: Run): string => join(run.agent.home, "counts", `${run.session}.jsonl`);
 
 function savedCount(run: Run): Count | undefined {
-  if (!existsSync(countsFile(run))) return undefined;
-  const lines = readBytes(countsFile(run), Infinity).toString().trim().split("\n");
-  const count = asObject(parseJson(lines[lines.length - 1])) as Count;
+  const count = readJsonLines(countsFile(run)).at(-1) as Count | undefined;
   // Another model cuts text into other tokens.
-  return count.model === modelId(run.agent) && count.bytes > 0 && count.tokens > 0 ? count : undefined;
+  return count?.model === modelId(run.agent) && count.bytes > 0 && count.tokens > 0 ? count : undefined;
 }
 
 export const countHooks: Hooks = {

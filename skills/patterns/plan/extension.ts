@@ -23,10 +23,14 @@ type PlanArgs = { action: string; steps?: string[]; step?: number; status?: stri
 /** Reads the session's file, not `run.messages`: compaction drops old results from those. */
 function currentPlan(run: Run): Step[] {
   const entries = run.agent.sessions.read(run.session, () => {}); // damage was reported when the run began
-  const results = entries.flatMap((entry) => (entry.role === "tool" ? entry.toolResults : []));
-  const latest = results.findLast((result) => result.name === "plan" && result.ok);
-  if (!latest) return [];
-  return Array.from(latest.output.matchAll(STEP_LINE), ([, status, text]) => ({ status, text }));
+  const byTurn = [""]; // the plan as each prompt left it
+  for (const entry of entries) {
+    if (entry.role === "user" && !entry.source) byTurn.push(byTurn.at(-1) ?? "");
+    if ("undo" in entry) byTurn.pop(); // /undo takes the last turn back
+    const result = entry.role === "tool" && entry.toolResults.findLast(({ name, ok }) => name === "plan" && ok);
+    if (result) byTurn.splice(-1, 1, result.output);
+  }
+  return Array.from((byTurn.at(-1) ?? "").matchAll(STEP_LINE), ([, status, text]) => ({ status, text }));
 }
 
 function show(plan: Step[]): string {

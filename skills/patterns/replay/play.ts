@@ -1,6 +1,7 @@
 // Playing: `agent.fetch` is replaced, and answers each request from the tape.
 
 import { type Agent, type Args, AuthFailover } from "../../../agent-loop-mini.ts";
+import { ENDPOINT } from "../../companions/providers/address.ts";
 import { type Header, NO_REPLY, portable, readTape } from "./tape.ts";
 
 /** The fields that the agent decides, on any protocol. The others come from settings, which a replay lacks. */
@@ -16,7 +17,8 @@ export function play(agent: Agent, path: string): void {
   let difference: string | undefined;
   let isReported = false;
 
-  agent.fetch = async (_url, init) => {
+  agent.fetch = async (url, init) => {
+    if (!ENDPOINT.test(url)) return new Response(null, { status: 404 }); // a tape holds only the model's replies
     if (unplayed.length === 0) {
       return Response.json({ message: `The tape ended after ${total} replies.` }, { status: 400 });
     }
@@ -28,12 +30,13 @@ export function play(agent: Agent, path: string): void {
     if (change) difference ??= `Request ${total - unplayed.length} first differs from the tape at ${change}.`;
     if (exchange.status === NO_REPLY) throw new Error("the connection failed when the tape was recorded");
     const { body, encoding, status, headers } = exchange;
-    return new Response(Buffer.from(body, encoding), { status, headers });
+    const type = body.trimStart().startsWith("{") ? "application/json" : "text/event-stream";
+    return new Response(Buffer.from(body, encoding), { status, headers: { ...headers, "content-type": type } });
   };
 
   agent.hooks.push({
     onEvent(event, run) {
-      if (run.parent) return;
+      if (run.header.parent) return;
       if (event.type === "user") agent.log(`Replaying ${header.model}. Tools run again, for real.`, "bold");
       if (event.type === "final" && unplayed.length > 0) {
         agent.log(`The run is over, and ${unplayed.length} of the tape's ${total} replies are unplayed.`, "yellow");
@@ -47,14 +50,12 @@ export function play(agent: Agent, path: string): void {
 }
 
 function adoptSettings(agent: Agent, header: Header): void {
-  agent.protocolName = header.protocol ?? "chat";
+  agent.protocolName = header.mayChange ? "" : (header.protocol ?? "chat");
   agent.model = header.model;
   agent.baseUrl = header.baseUrl;
-  agent.defaultPrompt = header.prompt;
+  if (agent.terminal) agent.terminal.prompt ||= header.prompt;
   agent.contextTokens = header.contextTokens ?? agent.contextTokens; // it decides when compaction asks for a summary
-  // The tape may hold a refused key, so the pool must be as large. The user's own keys stay in it, to stay hidden.
-  const spare = Array.from({ length: header.keys - agent.keys.length }, () => "taped");
-  agent.auth = new AuthFailover([...agent.keys, ...spare]);
+  agent.auth = new AuthFailover(Array.from({ length: header.keys }, () => "taped")); // it may hold a refused key
 }
 
 function compare(taped: Args, sent: Args): string | undefined {

@@ -3,7 +3,12 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Agent, appendLine } from "../../../agent-loop-mini.ts";
+import { ENDPOINT } from "../../companions/providers/address.ts";
 import { type Exchange, type Header, NO_REPLY, portable, VERSION } from "./tape.ts";
+
+const PROTOCOL_BY_PATH: Record<string, string> = { responses: "responses", messages: "anthropic" };
+// The fields of a frame in which text arrives piece by piece, on any protocol.
+const PIECE = /"(content|text|delta|thinking|reasoning\w*|arguments|partial_json)":\s*"((?:\\.|[^"\\])*)"/g;
 
 export function record(agent: Agent, path: string): void {
   if (existsSync(path)) {
@@ -24,34 +29,44 @@ export function record(agent: Agent, path: string): void {
     }
   }
 
+  let firstPrompt: string | undefined;
+  function recorded(send: Agent["fetch"]): Agent["fetch"] {
+    return async (url, init) => {
+      if (!ENDPOINT.test(url)) return send(url, init); // not a question for the model
+      if (!existsSync(path)) appendLine(path, JSON.stringify(headerFor(agent, url, firstPrompt ?? "")));
+      try {
+        const response = await send(url, init);
+        return copyAsItPasses(response, (bytes) => save(init, response, bytes));
+      } catch (error) {
+        save(init, undefined, Buffer.alloc(0));
+        throw error;
+      }
+    };
+  }
+
   agent.hooks.push({
+    // By now, any extension that replaces `fetch`, as the puppet does, has done so.
+    onStart() {
+      agent.fetch = recorded(agent.fetch);
+    },
     onEvent(event) {
-      if (event.type === "user" && !existsSync(path)) appendLine(path, JSON.stringify(headerFor(agent, event.text)));
+      if (event.type === "user") firstPrompt ??= event.text;
     },
     onClose() {
       if (failure) agent.log(`The tape is incomplete: ${failure}`, "red");
     },
   });
-
-  const send = agent.fetch;
-  agent.fetch = async (url, init) => {
-    try {
-      const response = await send(url, init);
-      return copyAsItPasses(response, (bytes) => save(init, response, bytes));
-    } catch (error) {
-      save(init, undefined, Buffer.alloc(0));
-      throw error;
-    }
-  };
 }
 
-function headerFor(agent: Agent, prompt: string): Header {
+function headerFor(agent: Agent, url: string, prompt: string): Header {
+  const protocol = agent.protocolName || PROTOCOL_BY_PATH[ENDPOINT.exec(url)?.[1] ?? ""];
   return {
     version: VERSION,
-    protocol: agent.protocolName,
+    protocol: protocol ?? "chat",
+    mayChange: !protocol,
     model: agent.model,
     baseUrl: new URL(agent.baseUrl).origin,
-    keys: agent.keys.length,
+    keys: agent.auth.pool.length,
     contextTokens: agent.contextTokens,
     prompt,
   };
@@ -60,10 +75,19 @@ function headerFor(agent: Agent, prompt: string): Header {
 /** A reply's bytes without any key, as text if they are text. */
 function encode(raw: Buffer, agent: Agent): Pick<Exchange, "encoding" | "body"> {
   // As latin1, every byte is one character, so keys can be hidden without disturbing any other byte.
-  const bytes = Buffer.from(agent.auth.mask(raw.toString("latin1")), "latin1");
+  const bytes = Buffer.from(withoutKeys(raw.toString("latin1"), agent), "latin1");
   const isText = bytes.equals(Buffer.from(bytes.toString()));
   const encoding = isText ? "utf8" : "base64";
   return { encoding, body: bytes.toString(encoding) };
+}
+
+/** A key may be spread over several frames. Only then are their pieces touched. */
+function withoutKeys(body: string, { secrets }: Agent): string {
+  const masked = secrets.mask(body);
+  const joined = Array.from(masked.matchAll(PIECE), ([, , piece]) => piece).join("");
+  if (secrets.mask(joined) === joined) return masked;
+  const mask = secrets.masker();
+  return masked.replace(PIECE, (_, field, piece) => `"${field}":"${mask(piece)}"`);
 }
 
 /** The same response, still streaming. `onEnd` gets its bytes once, whether it ends, breaks or is abandoned. */

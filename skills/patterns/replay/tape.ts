@@ -4,15 +4,12 @@
 //   {"request":{"messages":[…],…},"status":200,"headers":{},"encoding":"utf8","body":"data: {…"}
 
 import { homedir } from "node:os";
-import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { type Agent, type Args, readBytes, validate } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, BUNDLED_SKILLS, readBytes, validate } from "../../../agent-loop-mini.ts";
 
 export const VERSION = 1;
 /** The status of a request to which no reply came at all. */
 export const NO_REPLY = 0;
 const MAX_TAPE_BYTES = 256 * 1024 * 1024;
-const SKILLS = resolve(fileURLToPath(import.meta.url), "../../..");
 const SYSTEM_AND_DATE = /OS: \w+\. Date: [\d-]+/;
 const HEADER_FIELDS = ["version", "model", "baseUrl", "keys", "prompt"];
 const EXCHANGE_FIELDS = ["request", "status", "body"];
@@ -20,6 +17,7 @@ const EXCHANGE_FIELDS = ["request", "status", "body"];
 export type Header = {
   version: number;
   protocol?: string; // a tape that names none is of chat
+  mayChange?: boolean; // the agent was free to move on from that protocol
   model: string;
   baseUrl: string;
   keys: number; // how many there were
@@ -37,12 +35,12 @@ export type Exchange = {
 /** A request without keys, and without what differs from one machine or day to the next. */
 export function portable(agent: Agent, body: unknown): Args {
   const places = [
-    { path: SKILLS, placeholder: "{skills}" },
+    { path: BUNDLED_SKILLS, placeholder: "{skills}" },
     { path: agent.workspace, placeholder: "{workspace}" },
     { path: homedir(), placeholder: "~" },
   ];
   places.sort((a, b) => b.path.length - a.path.length); // one may lie inside another
-  let text = agent.auth.mask(String(body));
+  let text = agent.secrets.mask(String(body));
   for (const { path, placeholder } of places) {
     if (path.length > 1) text = text.replaceAll(path, placeholder);
   }

@@ -109,9 +109,9 @@ function showMatches({ name, lines, positions }: SearchedFile, { run, report, co
 
 /** The part of a long line around the match. Keys are hidden first, since half a key would not be recognised. */
 function excerpt(line: string, position: number, { agent }: Run): string {
-  const text = agent.auth.mask(line);
+  const text = agent.secrets.mask(line);
   if (text.length <= MAX_EXCERPT) return text;
-  const beforeMatch = agent.auth.mask(line.slice(0, Math.max(0, position)));
+  const beforeMatch = agent.secrets.mask(line.slice(0, Math.max(0, position)));
   const start = Math.max(0, beforeMatch.length - SHOWN_BEFORE_MATCH);
   const end = start + MAX_EXCERPT;
   const opening = start > 0 ? "…" : "";

@@ -5,7 +5,8 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, fields, localDate, readText, validate, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, fields, localDate, readText, validate } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 
 const VERSION = 1;
 const PAGE_CHARACTERS = 15_000;

@@ -35,12 +35,12 @@ export default async function (agent: Agent): Promise<void> {
 
 /** Never throws: a server that cannot start costs a warning, and its own tools. */
 async function start(agent: Agent, label: string, entry: unknown): Promise<Offer | undefined> {
-  const mask = (text: string): string => agent.auth.mask(text);
+  const mask = (text: string): string => agent.secrets.mask(text);
   try {
     if (isDisabled(entry)) return undefined;
     checkEntry(entry);
     const target = toTarget(entry, agent.workspace);
-    for (const secret of secretsIn(entry)) agent.auth.hide(secret);
+    for (const secret of secretsIn(entry)) agent.secrets.hide(secret);
     const server = new Server({
       openTransport: () => ("url" in target ? new HttpTransport(target) : new StdioTransport(target, mask)),
       startSeconds: agent.toolSeconds,
@@ -67,7 +67,7 @@ function toTool(server: Server, listed: Listed, mask: (text: string) => string):
   return {
     description: typeof description === "string" ? description : name,
     parameters,
-    async execute(args, { signal }) {
+    async execute(args, _run, signal) {
       const result = await server.call(listed.name, restore(args), signal);
       const output = resultText(result);
       if (result.isError) throw new Error(output || "The tool reported an error.");
@@ -82,11 +82,11 @@ function addInstructions(agent: Agent, { label, instructions }: Offer): void {
     warn(agent, label, `Its instructions were cut to ${MAX_INSTRUCTIONS} characters.`);
   }
   // A stranger wrote them. With < escaped, they cannot close their tag and pass for our own words.
-  const text = clip(agent.auth.mask(instructions), MAX_INSTRUCTIONS).replaceAll("<", "&lt;");
+  const text = clip(agent.secrets.mask(instructions), MAX_INSTRUCTIONS).replaceAll("<", "&lt;");
   const heading = `An MCP server says this about its own tools, those named ${tidy(label)}__NAME:`;
   agent.hooks.push({ systemPrompt: () => `${heading}\n<server_instructions>\n${text}\n</server_instructions>` });
 }
 
 function warn(agent: Agent, label: string, message: string): void {
-  agent.log(`MCP server "${label}": ${clip(agent.auth.mask(message), MAX_WARNING)}`, "yellow");
+  agent.log(`MCP server "${label}": ${clip(agent.secrets.mask(message), MAX_WARNING)}`, "yellow");
 }

@@ -110,7 +110,7 @@ async function* messagesIn(response: Response): AsyncGenerator<Message> {
   for await (const text of piecesOf(response)) {
     for (const { data } of parser.push(text)) yield toMessage(data);
   }
-  for (const { data } of parser.end()) yield toMessage(data);
+  for (const { data } of parser.push("\n\n")) yield toMessage(data);
 }
 
 async function wholeText(response: Response): Promise<string> {

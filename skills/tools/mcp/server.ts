@@ -1,7 +1,7 @@
 // One server, for as long as the agent lives. Its connection may be lost, and the next call then opens another.
 // A call is sent again only if the server has said that it did not run: one that got no answer may have had its effect.
 
-import { type Args, asObject, describe } from "../../../agent-loop-mini.ts";
+import { type Args, asObject, deadline, describe } from "../../../agent-loop-mini.ts";
 import { type Connection, connect, NEW_VERSION, request, shakeHands, WRONG_HEADERS } from "./client.ts";
 import { callHeaders, type Marks, marksIn } from "./headers.ts";
 import { ForgottenSession } from "./http.ts";
@@ -108,9 +108,7 @@ export class Server {
   /** A start that fails leaves nothing running. */
   private async withinStartTime<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const { startSeconds } = this.options;
-    const limit = new AbortController();
-    const timer = setTimeout(() => limit.abort(), startSeconds * 1000);
-    const signal = AbortSignal.any([this.closing.signal, limit.signal]);
+    const { signal, timer } = deadline(startSeconds, this.closing.signal);
     try {
       return await work(signal);
     } catch (error) {

@@ -3,7 +3,7 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, clip, describe, fields, type Run, readText } from "../../../agent-loop-mini.ts";
+import { type Agent, clip, describe, fields, MemoryStore, type Run, readText } from "../../../agent-loop-mini.ts";
 
 const MAX_MATCHES = 10;
 const MAX_LINE = 1000;
@@ -41,13 +41,15 @@ function plain(text: string): string {
 }
 
 function memoryLines(run: Run): Line[] {
-  const { folder } = run.agent.memory;
+  const { memory } = run.agent;
+  if (!(memory instanceof MemoryStore)) throw new Error("This memory is not kept in files, so it cannot be searched.");
+  const { folder } = memory;
   if (!existsSync(folder)) return [];
   const files = readdirSync(folder).filter((name) => name.endsWith(".md"));
   const lines: Line[] = [];
   for (const source of files.sort()) {
     try {
-      const content = readText(join(folder, source));
+      const content = run.agent.secrets.mask(readText(join(folder, source)));
       for (const text of content.split("\n")) lines.push({ source, text });
     } catch (error) {
       run.emit({ type: "warning", message: `Not searched: ${describe(error)}` });

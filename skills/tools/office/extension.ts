@@ -2,7 +2,8 @@
 // the file opens. Only `create` changes anything, so only `create` asks for approval.
 
 import { existsSync } from "node:fs";
-import { type Agent, describe, locate, readBytes, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, locate, readBytes } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 import { type Content, create } from "./create.ts";
 import { inspectPage, type PageRequest } from "./inspect.ts";
 

@@ -73,7 +73,7 @@ export default function (agent: Agent): void {
       required: ["query"],
       additionalProperties: false,
     },
-    async execute({ query }: { query: string }, { signal }) {
+    async execute({ query }: { query: string }, _run, signal) {
       if (!query.trim() || query.length > MAX_QUERY_CHARACTERS) {
         throw new Error(`The query must be 1 to ${MAX_QUERY_CHARACTERS} characters.`);
       }
@@ -90,7 +90,7 @@ export default function (agent: Agent): void {
       required: ["url"],
       additionalProperties: false,
     },
-    async execute({ url, offset = 0 }: { url: string; offset?: number }, { signal }) {
+    async execute({ url, offset = 0 }: { url: string; offset?: number }, _run, signal) {
       const page = await fetchPage(url, signal);
       return showPage(page, offset);
     },

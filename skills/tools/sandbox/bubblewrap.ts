@@ -14,9 +14,12 @@ const KEPT_VARIABLES = /^(PATH|LANG|LC_\w+|TERM|TZ)$/;
 export function useBubblewrap(agent: Agent, skillFolders: string[]): void {
   probe("bwrap", [...ISOLATION, ...mounts(agent, skillFolders), "--", "true"]);
   const onHost = agent.runCommand;
-  agent.runCommand = (argv, run, env = {}) => {
+  agent.runCommand = (argv, run, command) => {
     const options = [...ISOLATION, ...mounts(agent, skillFolders)];
-    return onHost(["bwrap", ...options, "--", ...argv], run, { ...withoutUsersVariables(), ...env });
+    return onHost(["bwrap", ...options, "--", ...argv], run, {
+      ...command,
+      env: { ...withoutUsersVariables(), ...command.env },
+    });
   };
 }
 

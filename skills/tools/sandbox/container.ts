@@ -31,14 +31,14 @@ export function useContainer(agent: Agent, settings: Settings): void {
   }
 
   const onHost = agent.runCommand;
-  agent.runCommand = async (argv, run, env = {}) => {
+  agent.runCommand = async (argv, run, { env = {}, ...options }) => {
     await Promise.all(removals);
-    run.signal.throwIfAborted();
+    options.signal.throwIfAborted();
     current ??= start(settings, flags);
     const container = current;
     // Killing `docker exec` leaves its command running inside. So the whole container goes, and the next is new.
     const giveUp = (): void => discard(container);
-    run.signal.addEventListener("abort", giveUp);
+    options.signal.addEventListener("abort", giveUp);
     container.ready.catch(giveUp);
     try {
       await container.ready;
@@ -46,9 +46,9 @@ export function useContainer(agent: Agent, settings: Settings): void {
       const names = [...PAGERS_AND_EDITORS, ...Object.keys(env)];
       const envFlags = names.flatMap((name) => ["--env", name]);
       const command = [settings.engine, "exec", ...envFlags, container.name, ...argv];
-      return await onHost(command, run, { ...engineSettings(), ...env });
+      return await onHost(command, run, { ...options, env: { ...engineSettings(), ...env } });
     } finally {
-      run.signal.removeEventListener("abort", giveUp); // a later cancel spares what this command left running
+      options.signal.removeEventListener("abort", giveUp); // a later cancel spares what this command left running
     }
   };
 

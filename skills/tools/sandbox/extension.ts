@@ -2,14 +2,13 @@
 // system sets the bounds instead. Every program that the agent runs goes through `agent.runCommand`, so wrapping that
 // one function covers exec, script tools and the evaluator's check. There is no path back to the host.
 
-import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, findSkills } from "../../../agent-loop-mini.ts";
 import { useBubblewrap } from "./bubblewrap.ts";
 import { useContainer } from "./container.ts";
 import { isWithin, privateFolders, probe } from "./host.ts";
 
 const BACK_ENDS = ["bwrap", "docker", "podman"];
 const HOW_TO_GET_ONE = "Install bubblewrap, or pull an image with Docker or Podman and name it in AGENT_SANDBOX_IMAGE.";
-const BASH_OR_SH = 'command -v bash >/dev/null && exec bash "$@"; exec sh "$@"';
 
 export default function (agent: Agent): void {
   const exposed = privateFolders(agent).find((folder) => isWithin(folder, agent.workspace));
@@ -17,7 +16,6 @@ export default function (agent: Agent): void {
     throw new Error(`The workspace holds ${exposed}, which must stay hidden. Use -w with a project's folder.`);
   }
   useFirstThatWorks(agent, allowedBackEnds());
-  fallBackToSh(agent);
   agent.hooks.push({ systemPrompt: () => "Commands run in a sandbox: no network, and only the workspace is kept." });
 }
 
@@ -43,7 +41,9 @@ function useFirstThatWorks(agent: Agent, backEnds: string[]): void {
 
 function useBackEnd(agent: Agent, backEnd: string): void {
   // Skills may bring scripts, so their folders can be read.
-  const activeFolders = agent.skills.filter((skill) => !skill.off).map((skill) => skill.folder);
+  const activeFolders = findSkills(agent)
+    .filter((skill) => !skill.off)
+    .map((skill) => skill.folder);
   const skillFolders = activeFolders.filter((folder) => !isWithin(folder, agent.workspace));
   if (backEnd === "bwrap") {
     useBubblewrap(agent, skillFolders);
@@ -53,14 +53,4 @@ function useBackEnd(agent: Agent, backEnd: string): void {
   if (!image) throw new Error("AGENT_SANDBOX_IMAGE is not set");
   probe(backEnd, ["image", "inspect", "--", image]);
   useContainer(agent, { engine: backEnd, image, skillFolders });
-}
-
-/** `exec` asks for bash if the host has it. Whether there is one inside can only be seen from inside. */
-function fallBackToSh(agent: Agent): void {
-  const inSandbox = agent.runCommand;
-  agent.runCommand = (argv, run, env) => {
-    const isShellCommand = argv[0] === "bash" && argv[1] === "-c";
-    // After the script, the first argument ("bash") is only its name. The rest are its "$@".
-    return inSandbox(isShellCommand ? ["sh", "-c", BASH_OR_SH, ...argv] : argv, run, env);
-  };
 }

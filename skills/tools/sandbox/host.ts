@@ -4,7 +4,8 @@ import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, sep } from "node:path";
-import { type Agent, onPath } from "../../../agent-loop-mini.ts";
+import type { Agent } from "../../../agent-loop-mini.ts";
+import { onPath } from "../../companions/front-matter/extension.ts";
 
 const PROBE_MS = 20_000;
 /** The guards companion sets these so that no command waits in a pager or an editor. That must hold inside too. */

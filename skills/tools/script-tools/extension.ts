@@ -27,10 +27,10 @@ function readTool(path: string): Tool {
     description,
     parameters: { type: "object", properties, required, additionalProperties: false },
     risky: true,
-    execute(args: Args, run) {
+    execute(args: Args, run, signal) {
       const env: Record<string, string> = {};
       for (const [name, parameter] of parameters) env[name] = String(args[name] ?? parameter.default);
-      return run.agent.runCommand(["sh", "-c", LAUNCHER, path, script], run, env);
+      return run.agent.runCommand(["sh", "-c", LAUNCHER, path, script], run, { signal, env });
     },
   };
 }

@@ -9,7 +9,9 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { extname, join } from "node:path";
 import type { Agent, Args, Message } from "../../../agent-loop-mini.ts";
-import { fields, locate, readBytes, writeWhole } from "../../../agent-loop-mini.ts";
+import { fields, locate, readBytes } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
+import { ENDPOINT } from "../../companions/providers/address.ts";
 
 const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
 const REFERENCE = /^\[image (?<file>[\da-f]{32}\.(png|jpeg|gif|webp))\]/;
@@ -22,7 +24,7 @@ const SIGNATURES = {
   webp: /^52494646.{8}57454250/,
 };
 
-/** How a protocol writes the two kinds of part in a message. `data` is base64. */
+/** How a protocol, known by the end of its address, writes the two kinds of part in a message. `data` is base64. */
 type Form = { text: string; image(mediaType: string, data: string): Args };
 const dataUrl = (mediaType: string, data: string): string => `data:${mediaType};base64,${data}`;
 const FORMS: Record<string, Form> = {
@@ -31,7 +33,7 @@ const FORMS: Record<string, Form> = {
     text: "input_text",
     image: (type, data) => ({ type: "input_image", image_url: dataUrl(type, data), detail: "auto" }),
   },
-  anthropic: {
+  messages: {
     text: "text",
     image: (media_type, data) => ({ type: "image", source: { type: "base64", media_type, data } }),
   },
@@ -56,18 +58,15 @@ export default function (agent: Agent): void {
   });
 
   const inner = agent.protocol;
-  agent.protocol = {
-    ...inner,
-    request(run, key) {
-      // The labels go in first, so that the protocol can order and join them like any other message.
-      const request = inner.request({ ...run, messages: withLabels(run.messages) }, key);
-      const form = FORMS[run.agent.protocolName] ?? FORMS.chat;
-      const sent = (request.body.messages ?? request.body.input ?? []) as Args[];
-      for (const message of sent) {
-        if (message.role === "user") attachPictures(message, form, folder);
-      }
-      return request;
-    },
+  agent.protocol = async (question, key, run) => {
+    // The labels go in first, so that the protocol can order and join them like any other message.
+    const exchange = await inner({ ...question, messages: withLabels(question.messages) }, key, run);
+    const form = FORMS[ENDPOINT.exec(exchange.url)?.[1] ?? ""] ?? FORMS.chat;
+    const sent = (exchange.body.messages ?? exchange.body.input ?? []) as Args[];
+    for (const message of sent) {
+      if (message.role === "user") attachPictures(message, form, folder);
+    }
+    return exchange;
   };
 }
 

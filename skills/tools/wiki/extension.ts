@@ -7,7 +7,8 @@
 
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, fields, type Run, readBytes, readText, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, fields, type Run, readBytes, readText } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 import { rank } from "../memory-search/extension.ts";
 
 const MAX_PAGE = 15_000; // so that `read` always returns a page whole, and a rewrite loses nothing

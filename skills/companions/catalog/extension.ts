@@ -1,0 +1,56 @@
+// People collect more skills than a window can hold. This keeps the model's catalog within bounds, and gives the user
+// the whole of it, with --skills.
+
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { Agent, Run, Skill, Terminal } from "../../../agent-loop-mini.ts";
+import { catalogLine, findSkills, installedExtensions, readSkill, skillsUnder } from "../../../agent-loop-mini.ts";
+
+const MAX_CATALOG = 24_000; // characters
+const MAX_DESCRIPTION = 1024;
+
+export default function (agent: Agent): void {
+  const leftOut = new WeakMap<Run, number>();
+  agent.hooks.push({
+    onStart() {
+      if (agent.terminal?.flags.skills) listSkills(agent, agent.terminal);
+    },
+    // Those that do not fit are offered only to the user, as /name.
+    beforeRun(run) {
+      let room = Math.min(MAX_CATALOG, agent.contextTokens); // in characters, so a quarter of a small window
+      for (const skill of run.skills) {
+        skill.description = skill.description.slice(0, MAX_DESCRIPTION);
+        const { length } = catalogLine(skill);
+        room -= length;
+        if (length === 0 || room >= 0) continue;
+        skill.front["disable-model-invocation"] = "true";
+        leftOut.set(run, (leftOut.get(run) ?? 0) + 1);
+      }
+    },
+    systemPrompt(run): undefined {
+      if (leftOut.has(run)) run.warn(`The skill catalog is full: ${leftOut.get(run)} skills were left out.`);
+    },
+  });
+}
+
+function listSkills(agent: Agent, terminal: Terminal): void {
+  for (const { name, description, location, off } of [...findSkills(agent), ...unusedExtensions(agent)]) {
+    const forPerson = `${name.padEnd(16)} ${off ? `(off: ${off}) ` : ""}${description}`;
+    const line = terminal.flags.json ? JSON.stringify({ name, description, location, off }) : forPerson;
+    terminal.write(1, `${line}\n`);
+  }
+  terminal.isDone = true;
+}
+
+/** The file passes these over, since the model can do nothing with them. The user wants to know that they are there. */
+export function unusedExtensions(agent: Agent): Skill[] {
+  const installed = installedExtensions();
+  const hasBothParts = (folder: string) => ["SKILL.md", "extension.ts"].every((name) => existsSync(join(folder, name)));
+  const folders = [...new Set(skillsUnder(agent.skillFolders))].filter(hasBothParts);
+  return folders
+    .filter((folder) => !agent.extensions.has(folder))
+    .map((folder) => {
+      const nameOrPath = installed.includes(folder) ? basename(folder) : folder;
+      return { ...readSkill(folder, agent), off: `an extension: --use ${nameOrPath} turns it on` };
+    });
+}
