@@ -1523,7 +1523,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
-// ─── Appendix A: settings and schemas──────────────────────────────────────────────────────────────────────────────────────────
+// ─── Appendix A: settings and schemas ────────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
 const SECONDS = { type: "number", minimum: 0.01, maximum: 400_000 }; // any more would overflow a timer

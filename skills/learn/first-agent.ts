@@ -2,17 +2,17 @@
 //
 //   bun skills/learn/first-agent.ts 'read_file {"path":"package.json"}'
 //
-// With no model configured it talks to the puppet, a pretend model that makes the calls that you type.
+// Without LLM_MODEL and LLM_BASE_URL it talks to the puppet, a pretend model that makes the calls you type.
 
 import { execSync } from "node:child_process";
 import { lstatSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { Puppet } from "./puppet/puppet.ts";
 
-const { LLM_MODEL, LLM_API_KEY = "", LLM_BASE_URL } = process.env;
-const isReal = Boolean(LLM_MODEL && (LLM_API_KEY || LLM_BASE_URL));
+const { LLM_MODEL, LLM_API_KEY = "", LLM_BASE_URL = "" } = process.env;
+const isReal = Boolean(LLM_MODEL && LLM_BASE_URL);
 const send = isReal ? fetch : new Puppet().fetch;
-const baseUrl = (LLM_BASE_URL || "https://api.openai.com/v1").replace(/\/$/, "");
+const baseUrl = LLM_BASE_URL.replace(/\/$/, "");
 const [key] = LLM_API_KEY.split(",");
 
 type Call = { id: string; function: { name: string; arguments: string } };
@@ -55,8 +55,9 @@ async function askModel(): Promise<Message> {
 async function runTool({ function: { name, arguments: json } }: Call): Promise<string> {
   const args = JSON.parse(json);
   console.error(`→ ${name} ${JSON.stringify(args)}`);
-  // A real model may ask for anything. All that it gets unasked is a plain, unhidden file in this very folder.
-  const isHarmless = name === "read_file" && /^\w[\w.-]*$/.test(args.path) && lstatSync(args.path).isFile();
+  // A real model may ask for anything. All that it gets unasked is a file in this very folder that is no secret.
+  const isPlainName = /^\w[\w.-]*$/.test(args.path) && !/^id_|\.(pem|key)$/i.test(args.path);
+  const isHarmless = name === "read_file" && isPlainName && lstatSync(args.path).isFile();
   if (isReal && !isHarmless && !(await userAgrees())) return "The user did not allow that.";
   if (name === "read_file") return readFileSync(args.path, "utf8");
   if (name === "exec") return execSync(args.command, { encoding: "utf8" });

@@ -23,7 +23,7 @@ test("each stop cites a line that emits, and quotes the comment above it once, e
   const lines = edited.split("\n");
   expect(new Set(stopsIn(stderr).map((stop) => stop.section)).size).toBeGreaterThanOrEqual(7);
   for (const { line, comment } of stopsIn(stderr)) {
-    expect(lines[line - 1]).toContain("emit(");
+    expect(lines[line - 1]).toMatch(/emit\(|warn\(/);
     if (comment) expect(count(stderr, comment)).toBe(1);
   }
   expect(stderr).toContain("My own words.");
@@ -74,9 +74,15 @@ test("the request for a summary is told apart from the run's own", async () => {
   expect(tour).toMatch(/A side request.*The history is shortened.*What is new in this request.*A summary/s);
 });
 
-test("a warning cites the line that warned, and borrows no other stop's comment", async () => {
+test("a warning cites the line that warned, and its comment", async () => {
   const scene = await stage(says("half an ans", "length"));
   const stop = stopsIn(await tourOf(scene, ["go"])).find(({ label }) => label === "A warning");
-  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toContain('"length"');
-  expect(stop.comment).toBeUndefined();
+  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toContain("run.warn(fault)");
+  expect(stop.comment).toContain("half an answer");
+});
+
+test("a companion that acts is named, with its own file and line", async () => {
+  const scene = await stage(asks(["read_file", { path: "a", offset: "1" }]));
+  const tour = await tourOf(scene, ["go"]);
+  expect(tour).toMatch(/mended call · the companion guards · \S+guards\/arguments\.ts:\d+\n {2}The model got/);
 });

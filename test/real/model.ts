@@ -39,7 +39,7 @@ beforeEach(() => {
 afterAll(() => rmSync(ROOT, { recursive: true, force: true }));
 
 async function isOllama() {
-  if (!settings.baseUrl) return false;
+  if (!settings.baseUrl) return settings.model.startsWith("ollama/");
   const response = await fetch(new URL("/", settings.baseUrl));
   return (await response.text()) === "Ollama is running";
 }

@@ -55,7 +55,7 @@ const tuned = {
   },
 };
 
-const untuned = {
+const further = {
   async "read: a detail is picked out of a letter"(ask) {
     put("inbox/landlord.txt", "Hi,\n\nThe painter, Mr Lindqvist, comes on Friday. The plumber is Mr Abara.\n\nRuth\n");
     expect(await ask("What's the name of the plumber? It should be in inbox/landlord.txt.")).toContain("Abara");
@@ -169,6 +169,6 @@ const extra = {
 };
 
 /** As `[name, task]`. A name starts with its group, so that `-t ^tuned` picks a half. */
-export const TASKS = Object.entries({ tuned, extra, untuned }).flatMap(([group, tasks]) =>
+export const TASKS = Object.entries({ tuned, extra, further }).flatMap(([group, tasks]) =>
   Object.entries(tasks).map(([name, task]) => [`${group} ${name}`, task]),
 );

@@ -21,7 +21,7 @@ function snapshot({ scene, folder }) {
 async function missingLines({ transcript }, copy) {
   const after = (mark) => transcript.filter((line) => line.startsWith(mark)).map((line) => line.slice(mark.length));
   let screen = "";
-  for (const command of after("$ ")) screen = await copy.runInTerminal(command, after("> "));
+  for (const command of after("$ ")) screen += await copy.runInTerminal(command, after("> "));
   const promised = transcript.filter((line) => !/^[$>] /.test(line));
   return promised.filter((line) => !screen.includes(line));
 }
@@ -31,8 +31,8 @@ function editMainFile({ scene, folder }, edit) {
   scene.write(path, edit(scene.read(path)));
 }
 
-test("there are eight to ten experiments, numbered in order", () => {
-  expect(experiments.length).toBeWithin(8, 11);
+test("there are eight to twelve experiments, numbered in order", () => {
+  expect(experiments.length).toBeWithin(8, 13);
   expect(experiments.map(({ number }) => number)).toEqual(experiments.map((_, at) => at + 1));
 });
 

@@ -12,7 +12,7 @@ const MAIN = "TERM=xterm bun agent-loop-mini.ts --use puppet -y";
 
 /** By section: what the first agent prints, and what only the main one does. */
 const LESSONS = {
-  2: { first: /(→ oops.*){4}/s, main: /repeated calls/ },
+  2: { first: /(→ oops.*){4}/s, main: /--max-steps limit/, flags: "--max-steps 3" },
   3: { first: /at askModel/, main: /Check LLM_MODEL.*\[failed/s },
   4: { first: /SyntaxError/, main: /cut off.*\[done/s },
   5: { first: /HTTP 429/, main: /rate_limit.*\[done/s },

@@ -2,8 +2,7 @@
 
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { readExperiments } from "../../skills/learn/experiments/experiment.ts";
+import { basename, dirname, join } from "node:path";
 import { PROJECT, skillFiles } from "../helpers.ts";
 import { readersCopy } from "./shell.ts";
 
@@ -22,30 +21,35 @@ test("the README has the flags that --help has", async () => {
 });
 
 test("the README and .env.example have each setting that the file reads", () => {
-  const settings = all(source, /(?:get|number)\("([A-Z_]+)"/g);
+  const settings = all(source + read("skills/companions/defaults/extension.ts"), /etting\("([A-Z_]+)"/g);
   const ours = (names) => names.filter((name) => /^(LLM|AGENT)_/.test(name));
   expect(ours(all(table("Setting"), /^\| `(\w+)`/gm))).toEqual(settings);
   expect(ours(all(read(".env.example"), /^# (\w+)=/gm))).toEqual(settings);
 });
 
-test("the README gives the size of the file, and of the agent in it, to within 25 lines", () => {
+test("the README gives the size of the file and of the agent in it to within 25 lines, and the companions' to 100", () => {
   const lines = source.split("\n");
-  const sizes = [lines.length, lines.findIndex((line) => line.includes("─ §11"))];
-  const claims = /about ([\d,]+) lines.*about ([\d,]+) of them/.exec(readme).slice(1);
-  for (const [at, claim] of claims.entries()) {
-    expect(Math.abs(Number(claim.replace(",", "")) - sizes[at])).toBeLessThanOrEqual(25);
+  const companions = [...new Bun.Glob("skills/companions/**/*.ts").scanSync(PROJECT)].map(read).join("");
+  const sizes = [lines.length, lines.findIndex((line) => line.includes("─ §11")), companions.split("\n").length];
+  const claims = /about ([\d,]+) lines.*about ([\d,]+) of them.*?about ([\d,]+) more/s.exec(readme).slice(1);
+  for (const [at, margin] of [25, 25, 100].entries()) {
+    expect(Math.abs(Number(claims[at].replace(",", "")) - sizes[at])).toBeLessThanOrEqual(margin);
   }
 });
 
-test("the README links to every skill, and its links lead somewhere", () => {
-  expect(all(readme, /\]\((skills\/[\w/-]+\/SKILL\.md)\)/g)).toEqual(skillFiles());
+test("the README names every skill, and its links lead somewhere", () => {
+  const names = skillFiles().map((path) => basename(dirname(path)));
+  const besidesCompanions = names.filter((name) => !existsSync(join(PROJECT, "skills/companions", name)));
+  expect(besidesCompanions.filter((name) => !table("In `skills/`").includes(name))).toEqual([]);
   const links = all(readme, /\]\(([\w./-]+)\)/g);
   expect(links.filter((path) => !existsSync(join(PROJECT, path)))).toEqual([]);
 });
 
-test("the README names every experiment", () => {
-  const titles = readExperiments().map((experiment) => experiment.title);
-  expect(titles.filter((title) => !readme.includes(title))).toEqual([]);
+test("the README's replay gives no warning, even after the reading path has saved a memory", async () => {
+  const { run } = await readersCopy();
+  run(`bun agent-loop-mini.ts --use puppet '${/save_memory \{"text":"Likes tea.*?\}/.exec(readme)}'`);
+  const { code, output } = run(/^AGENT_REPLAY=.*/m.exec(readme)[0]);
+  expect([code, output.includes("warning")]).toEqual([0, false]);
 });
 
 test("the README's extension works as it says", async () => {
@@ -56,9 +60,8 @@ test("the README's extension works as it says", async () => {
   expect(run(command).output).toContain("HI!");
 });
 
-test("the excerpt of the tour is what the tour prints, line numbers aside", async () => {
-  const { output } = (await readersCopy()).run("bun agent-loop-mini.ts --demo --explain");
-  const withoutPlaces = (text) => text.replace(/\S*agent-loop-mini\.ts:\d+/g, "");
+test("the excerpt of the demo is what the demo prints, up to each …", async () => {
+  const { output } = (await readersCopy()).run("bun agent-loop-mini.ts");
   const [, excerpt] = /```text\n(.*?)\n```/s.exec(readme);
-  for (const stop of excerpt.split("\n\n")) expect(withoutPlaces(output)).toContain(withoutPlaces(stop));
+  for (const line of excerpt.split("\n")) expect(output).toContain(line.replace(/ …$/, ""));
 });

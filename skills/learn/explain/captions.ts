@@ -16,7 +16,7 @@ const LABELS: Record<string, Omit<Caption, "data">> = {
   memory: { label: "What is remembered", routine: true },
   "system prompt": { label: "The system prompt is put together", routine: true },
   retry: { label: "The attempt failed" },
-  "raw reply": { label: "The reply begins to arrive", routine: true },
+  "raw reply": { label: "The reply's first frames", routine: true },
   assistant: { label: "The reply is whole", routine: true },
   tool_call: { label: "The model asks for a tool" },
   "checked call": { label: "The call may run", routine: true },
@@ -44,6 +44,9 @@ export function captionOf(event: AgentEvent): Caption {
   }
   if (label === "system prompt") {
     return captionFor(label, `${String(data).length} characters, which you will see in the request`);
+  }
+  if (label === "raw reply" && Array.isArray(data)) {
+    return captionFor(label, data.map((frame) => `data: ${JSON.stringify(frame)}`).join("\n"));
   }
   return captionFor(label, outline(data ?? null).trim());
 }
