@@ -148,7 +148,7 @@ export async function stage(...replies) {
       return resolve(work, path);
     },
 
-    /** The agent as a library, in this process. */
+    /** The agent as a library, in this process. With `plain: true` it has no companions. */
     async agent(options = {}) {
       const defaults = {
         baseUrl: url,
@@ -165,9 +165,9 @@ export async function stage(...replies) {
     async run({ prompt = "go", session = "s", signal, hooks = {}, agent, ...options } = {}) {
       const events = [];
       const chosen = agent ?? (await scene.agent(options));
-      const watched = { ...chosen, hooks: [...chosen.hooks, hooks, { onEvent: (event) => events.push(event) }] };
-      await runEmbeddedAgent(watched, prompt, { session, signal });
-      return outcome(events.filter((event) => event.session === session));
+      const onEvent = (event) => events.push(event);
+      await runEmbeddedAgent(chosen, prompt, { session, signal, onEvent, hooks: [...chosen.hooks, hooks] });
+      return outcome(events);
     },
     /** Has the model make these calls, and returns their results. */
     async results(calls, options = {}) {
