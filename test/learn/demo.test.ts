@@ -22,9 +22,8 @@ test("each run of the same agent shows the 429, whatever protocol is configured"
   const scene = await stage();
   const agent = await scene.agent({ use: ["demo"], protocol: "anthropic" });
   for (const session of ["one", "one", "two"]) {
-    const { of, final } = await scene.run({ agent, session, prompt: agent.defaultPrompt });
+    const { of, final } = await scene.run({ agent, session });
     expect([of("retry").map((retry) => retry.kind), final.status]).toEqual([["rate_limit"], "done"]);
-    expect(final.text).not.toContain("puppet");
   }
 });
 

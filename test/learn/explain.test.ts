@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { captionOfRequest } from "../../skills/learn/explain/captions.ts";
 import { asks, MAIN, says, stage } from "../helpers.ts";
 
-const STOP = /^▸ (?<label>.*?) · (?<section>.*) · \S+:(?<line>\d+)\n(?: {2}(?<comment>[^│\n].*))?/gm;
+const STOP = /^▸ (?<label>.*?) · (?<section>.*) · (?<path>\S+):(?<line>\d+)\n(?: {2}(?<comment>[^│\n].*))?/gm;
 const stopsIn = (tour) => Array.from(tour.matchAll(STOP), (match) => match.groups);
 const count = (text, part) => text.split(part).length - 1;
 
@@ -20,9 +20,9 @@ test("each stop cites a line that emits, and quotes the comment above it once, e
   const edited = scene.read(file).replace(/^.*emit\(\{ type: "user"/m, "\n\n// My own words.\n$&");
   scene.write(file, edited);
   const { stderr } = await scene.cli(["--demo", "--explain"], { file });
-  const lines = edited.split("\n");
   expect(new Set(stopsIn(stderr).map((stop) => stop.section)).size).toBeGreaterThanOrEqual(7);
-  for (const { line, comment } of stopsIn(stderr)) {
+  for (const { path, line, comment } of stopsIn(stderr)) {
+    const lines = scene.read(path).split("\n");
     expect(lines[line - 1]).toMatch(/emit\(|warn\(/);
     if (comment) expect(count(stderr, comment)).toBe(1);
   }

@@ -150,7 +150,7 @@ test("it works in the user's workspace and home, and approves nothing", async ()
   expect(scene.has("made")).toBe(true);
 });
 
-test("it does not inherit the demo's approval of everything", async () => {
+test("beside the demo, which has its own model, it is off", async () => {
   const scene = await stage();
   const { of } = await scene.run({ use: ["demo", "puppet"], prompt: 'exec {"command":"echo mine"}' });
   expect(JSON.stringify(of("tool_call"))).not.toContain("echo mine");

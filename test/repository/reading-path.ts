@@ -12,7 +12,7 @@ const MAIN = "TERM=xterm bun agent-loop-mini.ts --use puppet -y";
 
 /** By section: what the first agent prints, and what only the main one does. */
 const LESSONS = {
-  2: { first: /(→ oops.*){4}/s, main: /--max-steps limit/, flags: "--max-steps 3" },
+  2: { first: /(→ oops.*){4}/s, main: /--max-steps limit/, flags: "--max-steps 2" },
   3: { first: /at askModel/, main: /Check LLM_MODEL.*\[failed/s },
   4: { first: /SyntaxError/, main: /cut off.*\[done/s },
   5: { first: /HTTP 429/, main: /rate_limit.*\[done/s },
@@ -21,7 +21,7 @@ const LESSONS = {
   8: { first: /kill -9/, main: /outcome of this call is unknown/, afterwards: "-c show" },
   9: { first: /no tool save_memory/, main: /Saved to USER.md/ },
   10: { first: /MIT License/, main: /── ✂ ──.*── ✂ ──/s, flags: "--chunk 300" },
-  11: { first: /\[2J/, main: /\\u001b/ },
+  11: { first: /\[2J/, main: /\\u001b/, flags: "--plain" },
 };
 
 const readme = readFileSync(join(PROJECT, "README.md"), "utf8");

@@ -8,7 +8,7 @@ const SESSION_HEADER = "x-session";
 const IDLE_SECONDS = 2; // so that `fail stall` is soon over
 
 export default function (agent: Agent): void {
-  if (agent.terminal?.flags.demo) {
+  if (agent.use?.includes("demo")) {
     agent.log("The demo has its own model, so the puppet is off.", "yellow");
     return;
   }
