@@ -940,8 +940,8 @@ export function holdsSecrets(realPath: string): boolean {
 
 const MAX_HELD_OUTPUT = 10_000_000; // past this, only the last of what a command prints is kept
 const DRAIN_MS = 100; // how long we read on after a command has exited
-// Models write for bash, which not every system has. So sh hands the command ($1) on to bash, if it finds one.
-const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"';
+// Models write for bash, which not every system has. So sh hands the command ($@) on to bash, if it finds one.
+const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
 export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command];
 export type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
