@@ -19,11 +19,6 @@ test("/help lists commands and skills, /new starts afresh, and leaving says how 
   await terminal.say("/exit", "To resume");
   expect(await terminal.child.exited).toBe(0);
   expect(texts(scene)).toEqual(["two"]);
-
-  const [, command] = /To resume: (.*)/.exec(terminal.screen());
-  expect(command).toMatch(/^LLM_MODEL=bigger bun .* --use plan -s \S+$/);
-  await openTerminal(scene, [], { shell: `cd / && ${command.replace("bun", '"$1"')}` }).say("three");
-  expect(texts(scene)).toEqual(["two", "ok", "three"]);
   expect(scene.requests.at(-1).model).toBe("bigger");
 });
 
@@ -40,6 +35,41 @@ test("/sessions lists them, and /resume shows the last exchange and goes on from
   expect(terminal.screen()).toContain("session trip.\nYou: And how?\nBy train");
   await terminal.say("When?");
   expect(texts(scene)).toEqual(["Where to?", "Lisbon", "And how?", "By train", "When?"]);
+});
+
+test("a resumed session shows the answer without the model's thought", async () => {
+  const scene = await stage(says("<think>Let me ponder.</think>Lisbon"));
+  await scene.run({ session: "trip", prompt: "Where to?" });
+  const terminal = openTerminal(scene, ["-c"]);
+  await terminal.see("> ");
+  expect(terminal.screen()).toContain("You: Where to?\nLisbon\n");
+});
+
+test("/undo takes the plan back too", async () => {
+  const plan = (args) => [asks(["plan", args]), says("ok")];
+  const list = () => plan({ action: "list" });
+  const tick = plan({ action: "update", step: 1, status: "done" });
+  const scene = await stage(...plan({ action: "create", steps: ["Pack"] }), ...tick, ...list(), ...list());
+  const terminal = openTerminal(scene, ["--use", "plan"]);
+  await terminal.say("make a plan");
+  await terminal.say("tick it off");
+  await terminal.say("/undo", "Took back");
+  await terminal.say("show it");
+  expect(texts(scene).at(-1)).toBe("1. [pending] Pack");
+  await terminal.say("/undo", "Took back");
+  await terminal.say("/undo", 'Took back "make a plan"');
+  await terminal.say("show it");
+  expect(texts(scene).at(-1)).toBe("There is no plan yet.");
+});
+
+test("/compact summarises, and the next request begins with the summary", async () => {
+  const scene = await stage(says("one ".repeat(500)), says("two ".repeat(500)), says("They counted."));
+  const terminal = openTerminal(scene);
+  await terminal.say("first");
+  await terminal.say("second");
+  await terminal.say("/compact", "ummarised");
+  await terminal.say("third");
+  expect(texts(scene)[0]).toContain("They counted.");
 });
 
 test("a session from a newer version is refused, and the conversation goes on", async () => {

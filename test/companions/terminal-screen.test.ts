@@ -42,6 +42,32 @@ test("a long command shows its time and its latest output, never part of a key, 
   expect(terminal.screen()).toMatch(/^✓ exec .*\nok\n\[done/);
 });
 
+test("a key does not show in live output when the command has coloured a part of it", async () => {
+  const scene = await stage(asks(["exec", { command: `cat coloured; ${waitFor("go")}` }]));
+  scene.write("coloured", `key: \x1b[31m${KEY.slice(0, 3)}\x1b[0m${KEY.slice(3)}\n`);
+  const terminal = openTerminal(scene, ["-y", "go"]);
+  await terminal.see("│ key: [key hidden]");
+  scene.write("go", "");
+  await terminal.see("[done");
+  expect(terminal.output()).not.toContain(KEY.slice(-8));
+});
+
+test("a call that worked is dim, and one that failed is not", async () => {
+  const scene = await stage(asks(["exec", { command: "true" }], ["exec", { command: "false" }]), says("✓ all done"));
+  const terminal = openTerminal(scene, ["-y", "go"]);
+  await terminal.see("[done");
+  expect(terminal.output()).toContain("\x1b[2m✓ exec");
+  expect(terminal.screen()).toContain("\n✗ exec");
+  for (const plain of ["✗ exec", "✓ all done"]) expect(terminal.output()).not.toContain(`\x1b[2m${plain}`);
+});
+
+test("a warning that follows a thought begins a line of its own", async () => {
+  const scene = await stage(sse(frame({ reasoning: "hmm" })), says("ok"));
+  const terminal = openTerminal(scene, ["go"]);
+  await terminal.see("[done");
+  expect(terminal.screen()).toMatch(/^hmm\n↻ server/);
+});
+
 test("what a hook prints with console.log stays on the screen", async () => {
   const scene = await stage();
   const hook = 'export default (agent) => agent.hooks.push({ onEvent: ({ type }) => console.log("saw", type) });';
@@ -61,7 +87,7 @@ test("an edit to the file's display or its prompt takes effect", async () => {
   expect(terminal.screen()).toContain("you> hello\nok\n");
 });
 
-test("the demo, which is a second agent on the same terminal, is coloured once", async () => {
+test("what an extension logs is coloured, and only once", async () => {
   const scene = await stage();
   const terminal = openTerminal(scene, [], { env: NO_MODEL, file: scene.copyProject() });
   await terminal.see("\x1b[1mThis is the demo");

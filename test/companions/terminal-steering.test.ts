@@ -101,7 +101,8 @@ test("approval shows the whole command, and knows no, yes, always and Ctrl-C", a
 });
 
 test.each(["no, put it in b", "no overwriting", "yes, but in b"])("%j denies the call, and steers", async (words) => {
-  const scene = await stage(asks(["write_file", { path: "a", content: "keep\nnew\n" }], touch("second")));
+  const write = ["write_file", { path: "a", content: "keep\nnew\n" }];
+  const scene = await stage(asks(["read_file", { path: "a" }]), asks(write, touch("second")));
   scene.write("a", "keep\nold\n");
   const terminal = openTerminal(scene, ["go"]);
   await terminal.see("Allow?");
@@ -126,6 +127,31 @@ test("a yes that was begun before the question is no answer to it, and is not lo
   await terminal.see("[done");
   expect(lastMessage(scene)).toBe("yes");
   expect(scene.has("ran")).toBe(false);
+});
+
+test("with TERM=dumb too, a yes that was typed ahead is no answer, and is not lost", async () => {
+  const scene = await stage();
+  scene.replies.push(onGo(scene, asks(touch("ran"))));
+  const terminal = openTerminal(scene, ["go"], { env: { TERM: "dumb" } });
+  await until(() => scene.requests.length === 1);
+  terminal.type("yes\r");
+  await terminal.see("yes");
+  scene.write("go", "");
+  await terminal.see("[done");
+  expect(lastMessage(scene)).toBe("yes");
+  expect(scene.has("ran")).toBe(false);
+});
+
+test("a line that a cancel overtakes goes with the next prompt, and the user is told", async () => {
+  const scene = await stage(asks(WAIT_FOR_GO));
+  const terminal = openTerminal(scene, ["-y"]);
+  await terminal.say("build", "running");
+  terminal.type("use yarn\r");
+  await terminal.see("» use yarn\r\n");
+  terminal.type("\x03");
+  await terminal.see("Your message is kept");
+  await terminal.say("again");
+  expect(scene.sent()).toMatch(/use yarn.*again/);
 });
 
 test("once the earlier line is cleared, the question can be answered, also after a command", async () => {

@@ -1,10 +1,11 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { PassThrough } from "node:stream";
 import { Editor } from "../../skills/companions/terminal/editor.ts";
-import { KeyReader } from "../../skills/companions/terminal/keys.ts";
 import { layOut } from "../../skills/companions/terminal/layout.ts";
-import { KEY, SLOW, stage, until } from "../helpers.ts";
+import { listenForPresses } from "../../skills/companions/terminal/presses.ts";
+import { KEY, SLOW, seeded, stage, until } from "../helpers.ts";
 import { openTerminal } from "../terminal.ts";
 
 setDefaultTimeout(SLOW);
@@ -15,9 +16,11 @@ const lastPrompt = (scene) => scene.requests.at(-1).messages.at(-1).content;
 
 /** The editor's text after these reads from the terminal, with the cursor as ▌. */
 function textAfter(reads, history = []) {
-  const editor = new Editor(() => history);
-  const reader = new KeyReader((key) => editor.press(key));
-  for (const read of reads) reader.push(read);
+  const editor = new Editor();
+  editor.history = history;
+  const input = new PassThrough();
+  listenForPresses(input, (press) => editor.press(press));
+  for (const read of reads) input.emit("data", read);
   return `${editor.text.slice(0, editor.cursor)}▌${editor.text.slice(editor.cursor)}`;
 }
 
@@ -28,12 +31,27 @@ test.each([
   ["Ctrl-W cuts a word, and Ctrl-Y puts it back", "one two\x17\x01\x19", "two▌one "],
   ["Alt-B goes back a word, and Ctrl-K cuts the rest", "one two\x1bb\x0b", "one ▌"],
   ["Alt-Enter starts a new line, and Up goes to the one above", `one\x1b\rtwo${UP}!`, "one!▌\ntwo"],
-  ["a key that means nothing here types nothing", "a\x1b[15~\x1bOP\x07b", "ab▌"],
+  ["Shift-Enter starts a new line, in both of its forms", "a\x1b[13;2ub\x1b[27;2;13~c", "a\nb\nc▌"],
+  ["Ctrl-Left and Alt-Right go by words", "one two six\x1b[1;5D\x1b[1;5D\x1b\x1b[C", "one two▌ six"],
+  ["Alt-D cuts the next word, and Ctrl-U all before the cursor", "one two six\x1bb\x1bb\x1bd\x15", "▌ six"],
+  ["Down goes to the line below, even an empty one", `one\x1b\r${UP}${DOWN}two`, "one\ntwo▌"],
+  ["Ctrl-C ends a paste whose last mark was lost", `\x1b[200~ab\x03${LEFT}`, "a▌b"],
+  ["a key that means nothing here types nothing", "a\x1b[15~\x1bOP\x07\x1b[?1;2cb", "ab▌"],
   ["a paste keeps its tabs, and its line breaks of any kind", pasted("a\r\n\tb\rc\n"), "a\n\tb\nc\n▌"],
   ["keys inside a paste are text", pasted(`a${LEFT}\x15`), `a${LEFT}\x15▌`],
 ])("%s, wherever the reads are cut", (_, keys, expected) => {
   expect(textAfter([keys])).toBe(expected);
   expect(textAfter([...keys])).toBe(expected);
+});
+
+test("any paste arrives as it was, wherever the reads are cut", () => {
+  const random = seeded(7);
+  const parts = ["a", " ", "\t", "\r\n", "\\", "é", "😀", "~", "[", "\x04", "\x7f", UP, "\x1b[38;5;196m"];
+  for (let round = 0; round < 200; round++) {
+    const text = Array.from({ length: random.below(20) }, () => random.pick(parts)).join("");
+    const reads = random.split(Buffer.from(pasted(text)), 6);
+    expect(textAfter(reads)).toBe(`${text.replaceAll("\r\n", "\n")}▌`);
+  }
 });
 
 test("going through the history does not lose what was being typed", () => {
@@ -74,6 +92,12 @@ test("a backslash and Enter start a new line", async () => {
   terminal.type("two\r");
   await terminal.see("[done");
   expect(lastPrompt(scene)).toBe("one\ntwo");
+});
+
+test("a backslash that ends a paste is kept, and Enter sends it", async () => {
+  const scene = await stage();
+  await openTerminal(scene).say(pasted("C:\\temp\\"));
+  expect(lastPrompt(scene)).toBe("C:\\temp\\");
 });
 
 test("Ctrl-C at the prompt drops the line, and the conversation goes on", async () => {

@@ -5,7 +5,7 @@
 //     │ PASS test/parse.test.js
 
 import { stripVTControlCharacters } from "node:util";
-import type { Agent, AgentEvent, Run, ToolCall } from "../../../agent-loop-mini.ts";
+import { type Agent, type AgentEvent, brief, type Run, type ToolCall } from "../../../agent-loop-mini.ts";
 import { isInForeground } from "./keyboard.ts";
 import { fit } from "./layout.ts";
 import { type Screen, STDERR } from "./screen.ts";
@@ -16,118 +16,82 @@ type Task = { label: string; began: number; output: string };
 const TICK_MS = 200;
 const OUTPUT_LINES = 3;
 const OUTPUT_CHARACTERS = 2000;
-const CALL_COLUMNS = 200;
+const CALL_CHARACTERS = 200;
 const MIN_LABEL_COLUMNS = 16;
-// A key is masked only once it is whole. So the word that is still being printed is not shown, unless it is short.
-const UNFINISHED_WORD = /\w\S{5,}$/;
+const KEPT = "Your message is kept, and goes with the next prompt.";
 
-export class Activity {
-  private agent: Agent;
-  private screen: Screen;
-  private tasks = new Map<string, Task>(); // by session
-  private clock?: NodeJS.Timeout;
-  private isShown = false;
-  private isReasoning = false;
-  private hasUnheardSteering = false;
+export function watchActivity(agent: Agent, screen: Screen): void {
+  const tasks = new Map<Run, Task>();
+  let isShown = isInForeground(); // a job in the background must not draw over what the user is doing meanwhile
+  let hasUnheardSteering = false;
 
-  constructor(agent: Agent, screen: Screen) {
-    this.agent = agent;
-    this.screen = screen;
+  function begin(run: Run, label: string): void {
+    tasks.set(run, { label, began: Date.now(), output: "" });
+    screen.endLine();
   }
 
-  watch(): void {
-    this.agent.hooks.push({ onEvent: (event, run) => this.onEvent(event, run) });
-    const { runCommand } = this.agent;
-    this.agent.runCommand = (argv, run, options) => {
-      // The clock starts again, since the wait for approval is no part of the command's time.
-      const task = this.begin(run, this.tasks.get(run.session)?.label ?? "running a command");
-      const onOutput = (text: string): void => {
-        options.onOutput?.(text);
-        task.output = run.agent.secrets.mask(task.output + text).slice(-OUTPUT_CHARACTERS);
-      };
-      return runCommand(argv, run, { ...options, onOutput });
-    };
-  }
-
-  status({ hasEscape }: { hasEscape: boolean }): string[] {
-    if (!this.isShown) return [];
-    const lines: string[] = [];
-    for (const task of this.tasks.values()) {
-      const seconds = Math.floor((Date.now() - task.began) / 1000);
-      const time = seconds > 0 ? ` · ${seconds} s` : "";
-      const hint = hasEscape && lines.length === 0 ? " · Esc cancels" : "";
-      const room = Math.max(MIN_LABEL_COLUMNS, this.screen.width - time.length - hint.length - 1);
-      lines.push(fit(`… ${task.label}`, room) + time + hint, ...this.latestOutput(task));
-    }
-    return lines;
-  }
-
-  private latestOutput({ output }: Task): string[] {
-    const text = this.agent.secrets.mask(stripVTControlCharacters(output)).replace(UNFINISHED_WORD, "");
-    const lines = text.split(/[\r\n]/).filter((line) => line.trim());
-    return lines.slice(-OUTPUT_LINES).map((line) => `  │ ${line}`);
-  }
-
-  private onEvent(event: AgentEvent, run: Run): void {
+  function onEvent(event: AgentEvent, run: Run): void {
     if (event.type === "detail") return;
-    if (run.header.parent) this.showSubagent(event);
-    else this.showOwnRun(event, run);
-
-    if (event.type === "request") this.begin(run, "waiting for the model");
-    if (event.type === "tool_call") this.begin(run, `running ${describeCall(event)}`);
-    const isStreaming = !run.header.parent && (event.type === "text" || event.type === "reasoning");
-    const isOver = ["assistant", "observation", "final"].includes(event.type);
-    if (isOver || (isStreaming && process.stdout.isTTY)) this.tasks.delete(run.session);
-    this.screen.draw();
+    if (event.type === "request") begin(run, "waiting for the model");
+    if (event.type === "tool_call") begin(run, `running ${describeCall(event)}`);
+    if (["assistant", "observation", "final"].includes(event.type)) tasks.delete(run);
+    if (run.header.parent) showSubagent(event, screen);
+    else showOwnRun(event, run);
+    screen.draw();
   }
 
-  private showOwnRun(event: AgentEvent, run: Run): void {
-    if (this.isReasoning && event.type !== "reasoning") this.screen.endLine();
-    this.isReasoning = event.type === "reasoning";
-    switch (event.type) {
-      case "user":
-        this.tasks.clear();
-        break;
-      case "reasoning":
-        run.agent.terminal?.write(STDERR, event.delta, "dim");
-        break;
-      case "steer":
-      case "assistant":
-        this.hasUnheardSteering = event.type === "steer";
-        break;
-      case "final":
-        if (this.hasUnheardSteering) this.screen.log("Your message is kept, and goes with the next prompt.", "dim");
-        this.hasUnheardSteering = false;
-        clearInterval(this.clock);
-        this.clock = undefined;
-    }
+  function showOwnRun(event: AgentEvent, run: Run): void {
+    const isStreaming = event.type === "text" || event.type === "reasoning";
+    if (isStreaming && process.stdout.isTTY) tasks.delete(run);
+    if (event.type === "reasoning") screen.write({ output: STDERR, text: event.delta, colour: "dim", isThought: true });
+    if (event.type === "steer") hasUnheardSteering = true;
+    if (event.type === "user" || event.type === "assistant") hasUnheardSteering = false;
+    if (event.type === "final" && hasUnheardSteering) screen.log(KEPT, "dim");
   }
 
-  private showSubagent(event: AgentEvent): void {
-    const name = event.session.split(".").at(-1);
-    if (event.type === "tool_call") this.screen.log(`  ↳ ${name}: ${describeCall(event)}`, "dim");
-    if (event.type === "observation" && !event.ok) {
-      const lastLine = event.output.trim().split("\n").at(-1) ?? "";
-      this.screen.log(`  ↳ ${name}: ✗ ${fit(lastLine, CALL_COLUMNS)}`, "dim");
-    }
+  function tick(): void {
+    if (tasks.size === 0) return;
+    isShown = isInForeground();
+    screen.draw();
   }
 
-  private begin(run: Run, label: string): Task {
-    const task = { label, began: Date.now(), output: "" };
-    this.tasks.set(run.session, task);
-    if (!this.clock) this.tick();
-    this.clock ??= setInterval(() => this.tick(), TICK_MS).unref();
-    return task;
-  }
+  agent.hooks.push({ onEvent });
+  setInterval(tick, TICK_MS).unref();
+  screen.status = (hint) => {
+    const shown = isShown ? [...tasks.values()] : [];
+    return shown.flatMap((task, at) => describeTask(task, at === 0 ? hint : "", screen));
+  };
 
-  /** A job in the background must not draw over what the user is doing meanwhile. */
-  private tick(): void {
-    this.isShown = isInForeground();
-    this.screen.draw();
-  }
+  const { runCommand } = agent;
+  agent.runCommand = (argv, run, options) => {
+    const task = tasks.get(run);
+    if (!task) return runCommand(argv, run, options);
+    task.began = Date.now(); // the wait for approval is no part of the command's time
+    const mask = agent.secrets.masker();
+    const onOutput = (text: string): void => {
+      options.onOutput?.(text);
+      // Colour codes go first, since one in the middle of a key would hide it from the mask.
+      task.output = (task.output + mask(stripVTControlCharacters(text))).slice(-OUTPUT_CHARACTERS);
+    };
+    return runCommand(argv, run, { ...options, onOutput });
+  };
+}
+
+function describeTask({ label, began, output }: Task, hint: string, { width }: Screen): string[] {
+  const seconds = Math.floor((Date.now() - began) / 1000);
+  const ending = seconds > 0 ? ` · ${seconds} s${hint}` : hint;
+  const heading = fit(`… ${label}`, Math.max(MIN_LABEL_COLUMNS, width - ending.length - 1)) + ending;
+  const lines = output.split(/[\r\n]/).filter((line) => line.trim());
+  return [heading, ...lines.slice(-OUTPUT_LINES).map((line) => `  │ ${line}`)];
+}
+
+function showSubagent(event: AgentEvent, screen: Screen): void {
+  const name = event.session.split(".").at(-1);
+  if (event.type === "tool_call") screen.log(`  ↳ ${name}: ${describeCall(event)}`, "dim");
+  if (event.type === "observation" && !event.ok) screen.log(`  ↳ ${name}: ✗ ${brief(event.output)}`, "dim");
 }
 
 function describeCall({ name, args }: ToolCall): string {
   const detail = typeof args?.command === "string" ? args.command : JSON.stringify(args);
-  return fit(`${name} ${detail.replaceAll("\n", " ↵ ")}`, CALL_COLUMNS);
+  return brief(`${name} ${detail.replaceAll("\n", " ↵ ")}`, CALL_CHARACTERS);
 }

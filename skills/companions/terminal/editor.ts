@@ -1,64 +1,68 @@
 // The text that the user is typing, and what each key does to it. It knows nothing of the screen or the agent.
-// Not node:readline: that cannot hold a line break, and it expects to be the only one who writes to the screen.
+// Not readline's editor: that cannot hold a line break, and it expects to be the only one who writes to the screen.
 
-import type { Key, KeyName } from "./keys.ts";
 import { graphemes } from "./layout.ts";
+import type { Press } from "./presses.ts";
 
-const NEXT_WORD = /^\s*\S*/;
+const LAST_WORD = /(?<!\S)\S+\s*$/;
+const FIRST_WORD = /^\s*\S*/;
+
+/** Finds a place in the text, starting from the cursor. */
+type Place = (text: string, at: number) => number;
+const previous: Place = (text, at) => graphemes.segment(text).containing(at - 1)?.index ?? 0;
+const next: Place = (text, at) => at + (graphemes.segment(text).containing(at)?.segment.length ?? 0);
+const wordStart: Place = (text, at) => Math.max(text.slice(0, at).search(LAST_WORD), 0);
+const wordEnd: Place = (text, at) => at + (text.slice(at).match(FIRST_WORD)?.[0].length ?? 0);
+const lineStart: Place = (text, at) => text.slice(0, at).lastIndexOf("\n") + 1;
+const lineEnd: Place = (text, at) => `${text}\n`.indexOf("\n", at);
+
+// Most keys name a place. They move the cursor there, or delete as far as there, or cut that much to be put back.
+const BINDINGS: { keys: string[]; action: "move" | "delete" | "cut"; to: Place }[] = [
+  { keys: ["left", "ctrl-b"], action: "move", to: previous },
+  { keys: ["right", "ctrl-f"], action: "move", to: next },
+  { keys: ["alt-b", "alt-left", "ctrl-left"], action: "move", to: wordStart },
+  { keys: ["alt-f", "alt-right", "ctrl-right"], action: "move", to: wordEnd },
+  { keys: ["home", "ctrl-a"], action: "move", to: lineStart },
+  { keys: ["end", "ctrl-e"], action: "move", to: lineEnd },
+  { keys: ["backspace"], action: "delete", to: previous },
+  { keys: ["delete", "ctrl-d"], action: "delete", to: next },
+  { keys: ["ctrl-w", "alt-backspace"], action: "cut", to: wordStart },
+  { keys: ["alt-d"], action: "cut", to: wordEnd },
+  { keys: ["ctrl-u"], action: "cut", to: () => 0 },
+  { keys: ["ctrl-k"], action: "cut", to: lineEnd },
+];
 
 export class Editor {
   text = "";
   cursor = 0;
+  history: string[] = []; // the earlier lines, oldest first
   private lastCut = "";
-  private history: () => string[];
   private stepsBack = 0; // how far up the history the user has gone
   private ownText = ""; // what they had typed before they went
 
-  /** `history` gives the earlier lines, oldest first. */
-  constructor(history: () => string[]) {
-    this.history = history;
-  }
-
-  press(key: Key): void {
-    if ("text" in key) this.insert(key.text);
-    else this.actions[key.name]?.();
+  press({ name, text = "" }: Press): void {
+    const binding = BINDINGS.find(({ keys }) => keys.includes(name));
+    const place = binding?.to(this.text, this.cursor) ?? this.cursor;
+    if (binding?.action === "move") this.cursor = place;
+    else if (binding?.action === "delete") this.removeTo(place);
+    else if (binding?.action === "cut") this.lastCut = this.removeTo(place) || this.lastCut;
+    else if (name === "up" || name === "ctrl-p") this.step(lineStart(this.text, this.cursor) - 1, this.stepsBack + 1);
+    else if (name === "down" || name === "ctrl-n") this.step(lineEnd(this.text, this.cursor) + 1, this.stepsBack - 1);
+    else if (name === "ctrl-y") this.insert(this.lastCut);
+    else if (name === "alt-return" || name === "alt-enter") this.insert("\n");
+    else this.insert(text);
   }
 
   /** Hands over the text, and starts afresh. */
   take(): string {
-    const { text } = this;
-    this.show("");
     this.stepsBack = 0;
-    return text;
+    this.cursor = 0;
+    return this.removeTo(this.text.length);
   }
-
-  private actions: Partial<Record<KeyName, () => void>> = {
-    newLine: () => this.insert("\n"),
-    left: () => this.moveTo(this.characterBefore()),
-    right: () => this.moveTo(this.characterAfter()),
-    wordLeft: () => this.moveTo(this.wordBefore()),
-    wordRight: () => this.moveTo(this.wordAfter()),
-    home: () => this.moveTo(this.lineStart()),
-    end: () => this.moveTo(this.lineEnd()),
-    up: () => this.up(),
-    down: () => this.down(),
-    backspace: () => this.removeTo(this.characterBefore()),
-    delete: () => this.removeTo(this.characterAfter()),
-    endOfInput: () => this.removeTo(this.characterAfter()),
-    cutWordLeft: () => this.cutTo(this.wordBefore()),
-    cutWordRight: () => this.cutTo(this.wordAfter()),
-    cutToStart: () => this.cutTo(0),
-    cutToEnd: () => this.cutTo(this.lineEnd()),
-    putBack: () => this.insert(this.lastCut),
-  };
 
   private insert(text: string): void {
     this.text = this.text.slice(0, this.cursor) + text + this.text.slice(this.cursor);
     this.cursor += text.length;
-  }
-
-  private moveTo(place: number): void {
-    this.cursor = place;
   }
 
   /** Removes what lies between the cursor and `place`, and returns it. */
@@ -71,59 +75,16 @@ export class Editor {
     return removed;
   }
 
-  private cutTo(place: number): void {
-    this.lastCut = this.removeTo(place) || this.lastCut;
-  }
-
-  // The arrows move from line to line of the text, and from its first or last line into the history.
-  private up(): void {
-    if (this.lineStart() > 0) this.moveTo(this.lineStart() - 1);
-    else this.recall(this.stepsBack + 1);
-  }
-
-  private down(): void {
-    if (this.lineEnd() < this.text.length) this.moveTo(this.lineEnd() + 1);
-    else this.recall(this.stepsBack - 1);
+  /** Up and Down go to a place in the next line of the text. If there is no such line, they go through the history. */
+  private step(place: number, stepsBack: number): void {
+    if (place >= 0 && place <= this.text.length) this.cursor = place;
+    else if (stepsBack >= 0 && stepsBack <= this.history.length) this.recall(stepsBack);
   }
 
   private recall(stepsBack: number): void {
-    const lines = this.history();
-    if (stepsBack < 0 || stepsBack > lines.length) return;
     if (this.stepsBack === 0) this.ownText = this.text;
     this.stepsBack = stepsBack;
-    this.show(stepsBack === 0 ? this.ownText : lines[lines.length - stepsBack]);
-  }
-
-  private show(text: string): void {
-    this.text = text;
-    this.cursor = text.length;
-  }
-
-  private characterBefore(): number {
-    return graphemes.segment(this.text).containing(this.cursor - 1)?.index ?? 0;
-  }
-
-  private characterAfter(): number {
-    const character = graphemes.segment(this.text).containing(this.cursor);
-    return character ? character.index + character.segment.length : this.cursor;
-  }
-
-  private wordBefore(): number {
-    const before = this.text.slice(0, this.cursor).trimEnd();
-    return Math.max(before.lastIndexOf(" "), before.lastIndexOf("\n")) + 1;
-  }
-
-  private wordAfter(): number {
-    const [word = ""] = NEXT_WORD.exec(this.text.slice(this.cursor)) ?? [];
-    return this.cursor + word.length;
-  }
-
-  private lineStart(): number {
-    return this.text.slice(0, this.cursor).lastIndexOf("\n") + 1;
-  }
-
-  private lineEnd(): number {
-    const lineBreak = this.text.indexOf("\n", this.cursor);
-    return lineBreak < 0 ? this.text.length : lineBreak;
+    this.text = stepsBack === 0 ? this.ownText : this.history[this.history.length - stepsBack];
+    this.cursor = this.text.length;
   }
 }

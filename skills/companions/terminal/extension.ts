@@ -4,8 +4,6 @@
 import { isatty } from "node:tty";
 import type { Agent } from "../../../agent-loop-mini.ts";
 
-export type Terminal = NonNullable<Agent["terminal"]>;
-
 export default async function (agent: Agent): Promise<void> {
   const standardStreams = [0, 1, 2];
   if (!agent.terminal || !standardStreams.some((stream) => isatty(stream))) return;

@@ -4,33 +4,31 @@
 //   after a question appeared       it is the answer
 //   at any other time               it steers the run. If it is a /command, or there is no run, it is the next prompt
 
-import type { Agent } from "../../../agent-loop-mini.ts";
-import { commandIn } from "./commands.ts";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import type { Agent, Terminal } from "../../../agent-loop-mini.ts";
+import { SLASH_COMMAND } from "../skill-bodies/extension.ts";
+import { REACTION_MS } from "./approval.ts";
 import { Editor } from "./editor.ts";
-import type { Terminal } from "./extension.ts";
-import { History } from "./history.ts";
+import { addToHistory, loadHistory } from "./history.ts";
 import { Keyboard } from "./keyboard.ts";
-import type { Key } from "./keys.ts";
-import type { Typing } from "./layout.ts";
-import type { Screen } from "./screen.ts";
+import type { Press } from "./presses.ts";
+import type { Footer, Screen } from "./screen.ts";
 
 const STEERING_PROMPT = "» ";
 const NOT_AN_ANSWER = "You began this line earlier, so Enter sends it to the model. To answer, clear it with Ctrl-U.";
 
-/** Someone who waits for a line. If they asked during a run, it is a question. */
+/** Someone who waits for a line. */
 type Reader = { prompt: string; isQuestion: boolean; finish(line?: string): void };
 
 export class Input {
   keyboard: Keyboard;
-  isRunning = (): boolean => false;
   private agent: Agent;
   private terminal: Terminal;
   private screen: Screen;
-  private history: History;
-  private editor = new Editor(() => this.history.lines());
+  private editor = new Editor();
   private reader?: Reader;
   private nextPrompts: string[] = [];
-  private hasPrompted = false; // stays false in a one-shot run
+  private hasSteered = false;
   private wasBegunEarlier = false; // than the question that is now showing
   private afterBackslash = false;
 
@@ -38,27 +36,39 @@ export class Input {
     this.agent = agent;
     this.terminal = terminal;
     this.screen = screen;
-    this.history = new History(agent);
-    this.keyboard = new Keyboard(terminal, (key) => this.press(key));
+    this.keyboard = new Keyboard(terminal, screen, (press) => this.press(press));
+    this.editor.history = loadHistory(agent);
+    screen.footer = () => this.footer();
   }
 
-  get isAwaited(): boolean {
-    return this.reader !== undefined;
+  /** The next prompt. What is half typed stays in the editor, through output, questions and cancels. */
+  read: Terminal["read"] = async (prompt, signal) => {
+    const typedAhead = this.nextPrompts.shift();
+    if (typedAhead) this.echo(prompt, typedAhead);
+    return typedAhead ?? this.waitForLine({ prompt, isQuestion: false }, signal);
+  };
+
+  /** The answer to a question about what was just shown. There is none if the user steers instead. */
+  ask: Terminal["read"] = async (question, signal) => {
+    this.hasSteered = false;
+    this.keyboard.start();
+    await sleep(REACTION_MS);
+    await nextTurn(); // on a busy machine, keys may be waiting that we have not read yet
+    return this.hasSteered ? undefined : this.waitForLine({ prompt: question, isQuestion: true }, signal);
+  };
+
+  close(): void {
+    this.keyboard.stop();
+    this.screen.draw();
+    addToHistory(this.editor.text, this.editor.history, this.agent);
+    for (const line of [...this.nextPrompts, this.editor.take()]) if (line.trim()) this.echo("Not sent: ", line);
   }
 
-  /** As the terminal's `read`. What is half typed stays in the editor, through output, questions and cancels. */
-  async read(prompt: string, signal: AbortSignal): Promise<string | undefined> {
-    const isQuestion = this.isRunning();
+  private async waitForLine(asked: Omit<Reader, "finish">, signal: AbortSignal): Promise<string | undefined> {
     if (signal.aborted) return undefined;
-    this.hasPrompted ||= !isQuestion;
-    const typedAhead = isQuestion ? undefined : this.nextPrompts.shift();
-    if (typedAhead) {
-      this.echo(prompt, typedAhead);
-      return typedAhead;
-    }
     this.keyboard.start();
     this.screen.endLine();
-    this.wasBegunEarlier = isQuestion && this.editor.text !== "";
+    this.wasBegunEarlier = asked.isQuestion && this.editor.text !== "";
     return new Promise((resolve) => {
       const giveUp = (): void => finish();
       const finish = (line?: string): void => {
@@ -68,86 +78,71 @@ export class Input {
         resolve(line);
       };
       signal.addEventListener("abort", giveUp);
-      this.reader = { prompt, isQuestion, finish };
+      this.reader = { ...asked, finish };
       this.screen.draw();
     });
   }
 
-  /** What the screen should show of all this. */
-  typing(): Typing | undefined {
+  private footer(): Footer {
     const { text, cursor } = this.editor;
-    if (!this.keyboard.isOn) return undefined;
-    if (!this.reader) return text ? { prompt: STEERING_PROMPT, text, cursor } : undefined;
+    if (!this.keyboard.isOn) return { status: this.screen.status("") };
     const aside = this.wasBegunEarlier ? `\n${NOT_AN_ANSWER}\n${STEERING_PROMPT}` : "";
-    return { prompt: this.reader.prompt + aside, text, cursor };
+    if (this.reader) return { status: [], typing: { prompt: this.reader.prompt + aside, text, cursor } };
+    const typing = text ? { prompt: STEERING_PROMPT, text, cursor } : undefined;
+    return { status: this.screen.status(" · Esc cancels"), typing };
   }
 
-  close(): void {
-    this.keyboard.stop();
-    this.screen.draw();
-    const unsent = [...this.nextPrompts.splice(0), this.editor.take()];
-    for (const line of unsent.filter((text) => text.trim())) {
-      this.history.add(line);
-      this.echo("Not sent: ", line);
-    }
-  }
-
-  private press(key: Key): void {
+  private press(press: Press): void {
+    const { name } = press;
     const isAtPrompt = this.reader?.isQuestion === false;
-    if (key.name === "enter") this.enter();
-    else if (key.name === "interrupt" && isAtPrompt) this.abandonLine();
-    else if (key.name === "interrupt" || (key.name === "escape" && !isAtPrompt)) this.terminal.cancel();
-    else if (key.name === "endOfInput" && !this.editor.text) this.reader?.finish();
-    else if (key.name === "clearScreen") this.screen.wipeAll();
-    else if (key.name === "suspend") this.suspend();
-    else this.editor.press(key);
-    this.afterBackslash = key.name === "text" && key.text.endsWith("\\");
+    if (name === "return" && this.afterBackslash) this.continueLine();
+    else if (name === "return") this.send();
+    else if (name === "ctrl-c" && isAtPrompt) this.abandonLine();
+    else if (name === "ctrl-c" || (name === "escape" && !isAtPrompt)) this.terminal.cancel();
+    else if (name === "ctrl-d" && !this.editor.text) this.reader?.finish();
+    else if (name === "ctrl-l") this.screen.wipeAll();
+    else if (name === "ctrl-z") this.keyboard.suspend();
+    else this.editor.press(press);
+    this.afterBackslash = press.text?.endsWith("\\") ?? false;
     if (!this.editor.text) this.wasBegunEarlier = false;
-    if (key.name !== "suspend") this.screen.drawSoon();
+    if (this.keyboard.isOn) this.screen.draw();
   }
 
-  private enter(): void {
-    if (this.afterBackslash) {
-      this.editor.press({ name: "backspace" });
-      this.editor.press({ name: "newLine" });
-      return;
-    }
-    const line = this.editor.take();
+  private continueLine(): void {
+    this.editor.press({ name: "backspace" });
+    this.editor.press({ name: "alt-return" });
+  }
+
+  private send(): void {
     const { reader } = this;
-    const isCommand = commandIn(line.trim()) !== undefined || line.trim() === "exit";
-    const isForReader = reader && !this.wasBegunEarlier && !(reader.isQuestion && isCommand);
-    if (isForReader) {
-      if (!reader.isQuestion) this.history.add(line);
+    const line = this.editor.take();
+    const isCommand = SLASH_COMMAND.test(line.trim()) || line.trim() === "exit";
+    const isAnswer = reader?.isQuestion && !this.wasBegunEarlier && !isCommand;
+    if (!isAnswer) addToHistory(line, this.editor.history, this.agent);
+    if (reader && (isAnswer || !reader.isQuestion)) {
       reader.finish(line);
       this.echo(reader.prompt, line);
     } else if (line.trim()) {
-      this.history.add(line);
       this.interject(line.trim(), isCommand);
     }
   }
 
   private interject(line: string, isCommand: boolean): void {
     if (!isCommand && this.agent.steer(this.terminal.session, line)) {
+      this.hasSteered = true;
       this.reader?.finish(); // the call that was being asked about gives way
       this.echo(STEERING_PROMPT, line);
-    } else if (this.hasPrompted) {
+    } else if (this.terminal.prompt) {
+      this.echo("Not sent, as a one-shot run has no next prompt: ", line);
+    } else {
       this.nextPrompts.push(line);
       this.echo("After this turn: ", line);
-    } else {
-      this.echo("Not sent, as a one-shot run has no next prompt: ", line);
     }
   }
 
   private abandonLine(): void {
     const line = this.editor.take();
     this.echo(this.reader?.prompt ?? "", line ? `${line}^C` : "(Ctrl-D leaves)");
-    this.terminal.cancel();
-  }
-
-  private suspend(): void {
-    this.screen.endLine();
-    this.screen.wipe();
-    this.keyboard.suspend();
   }
 
   /** The footer is wiped, so a line that is done with is printed again, to stay. */

@@ -25,14 +25,8 @@ function columnsOf(character: string): number {
 
 /** As much of the line as fits in one row. */
 export function fit(line: string, width: number): string {
-  let row = "";
-  let columns = 0;
-  for (const { segment } of graphemes.segment(line)) {
-    columns += columnsOf(segment);
-    if (columns >= width) return `${row}…`;
-    row += visible(segment);
-  }
-  return row;
+  const [row, overflow] = layOut({ prompt: "", text: line, cursor: 0 }, width - 1, 2).rows;
+  return overflow ? `${row}…` : row;
 }
 
 /** The prompt and the text after it. If they take more than `height` rows, those nearest the cursor. */

@@ -6,7 +6,7 @@
 //   » use yarn instead▌                        the footer: typing
 
 import { isatty } from "node:tty";
-import type { Terminal } from "./extension.ts";
+import { setting, type Terminal } from "../../../agent-loop-mini.ts";
 import { fit, layOut, type Typing } from "./layout.ts";
 
 export const STDIN = 0;
@@ -22,34 +22,26 @@ const up = (rows: number): string => (rows > 0 ? `\x1b[${rows}A` : "");
 const toColumn = (column: number): string => `\x1b[${column + 1}G`;
 
 export type Colour = keyof typeof COLOURS;
-type Print = (output: number, text: string, colour?: Colour) => void;
-type Log = (line: string, colour?: Colour) => void;
-type Piece = { output: number; text: string; colour?: Colour };
-type Footer = { status: string[]; typing?: Typing };
+export type Footer = { status: string[]; typing?: Typing };
+type Piece = { output: number; text: string; colour?: Colour; isThought?: boolean };
 
 export class Screen {
-  footer = (): Footer => ({ status: [] });
-  canDraw = isatty(STDERR) && process.env.TERM !== "dumb";
-  /** As the terminal's `log`, with more colours. */
-  log: Log;
-  private hasColour = !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  private print: Print;
+  status = (_hint: string): string[] => []; // activity.ts fills this in
+  footer = (): Footer => ({ status: this.status("") }); // and input.ts adds the line being typed
+  canDraw = isatty(STDERR) && setting("TERM") !== "dumb";
+  private hasColour = !setting("NO_COLOR") && setting("TERM") !== "dumb";
+  private print: Terminal["write"];
   private drawn = { text: "", cursorRow: 0 };
   private held: Piece[] = []; // the start of a line, kept back while the user types
-  private nextDrawing?: NodeJS.Immediate;
+  private last: Piece = { output: STDERR, text: "" };
   private isMidLine = false;
-  private lastOutput = STDERR;
 
   constructor(terminal: Terminal) {
-    // The file does not know "green", but it only hands a colour on.
-    const log = terminal.log as Log;
-    this.print = terminal.write.bind(terminal) as Print;
-    this.log = (line, colour) => {
-      this.endLine();
-      log(line, colour);
+    this.print = terminal.write.bind(terminal);
+    terminal.write = (output, text, colour) => {
+      const isCallThatWorked = output === STDERR && text.startsWith("✓"); // dim, so that answers and failures stand out
+      this.write({ output, text, colour: isCallThatWorked ? "dim" : colour });
     };
-    terminal.log = this.log;
-    terminal.write = (output, text, colour) => this.write({ output, text, colour });
     if (!this.canDraw) return;
     process.stderr.on("error", () => terminal.cancel({ leaving: true })); // the window was closed
     process.stderr.on("resize", () => this.draw());
@@ -62,9 +54,12 @@ export class Screen {
     return (process.stderr.columns || 80) - 1;
   }
 
+  /** As the terminal's `log`, with more colours. */
+  log = (line: string, colour?: Colour): void => this.write({ output: STDERR, text: `${line}\n`, colour });
+
   /** An answer arrives in pieces, so its last line may be unfinished when something else has to be said. */
   endLine(): void {
-    if (this.isMidLine || this.held.length > 0) this.write({ output: this.lastOutput, text: "\n" });
+    if (this.isMidLine || this.held.length > 0) this.write({ ...this.last, text: "\n" });
   }
 
   /** Brings the footer up to date. */
@@ -76,21 +71,16 @@ export class Screen {
     this.isMidLine = false;
 
     const { width } = this;
+    const dim = (line: string): string => (this.hasColour ? COLOURS.dim + line + PLAIN : line);
     const height = Math.floor((process.stderr.rows || 24) / 2);
     const typed = typing ? layOut(typing, width, height) : { rows: [], row: 0, column: 0 };
-    const statusRows = status.slice(0, height - 1).map((line) => this.paint(fit(line, width), "dim"));
+    const statusRows = status.slice(0, height - 1).map((line) => dim(fit(line, width)));
     const rows = [...statusRows, ...typed.rows];
     const cursorRow = typing ? statusRows.length + typed.row : 0;
     const text = rows.length > 0 ? rows.join("\n") + up(rows.length - 1 - cursorRow) + toColumn(typed.column) : "";
     if (text === this.drawn.text) return;
     process.stderr.write(up(this.drawn.cursorRow) + WIPE_BELOW + text);
     this.drawn = { text, cursorRow };
-  }
-
-  /** A paste is thousands of keys at once, and one drawing will do for them all. */
-  drawSoon(): void {
-    clearImmediate(this.nextDrawing);
-    this.nextDrawing = setImmediate(() => this.draw());
   }
 
   wipe(): void {
@@ -104,15 +94,15 @@ export class Screen {
   }
 
   /** The footer needs rows of its own. So while the user types, output goes out in whole lines. */
-  private write(piece: Piece): void {
+  write(piece: Piece): void {
     const { output, text } = piece;
     if (!isatty(output)) {
       this.wipe(); // what goes down a pipe may come back to this screen
-      this.print(output, text, piece.colour);
+      this.print(output, text);
       return;
     }
-    if (output !== this.lastOutput) this.endLine();
-    this.lastOutput = output;
+    if (output !== this.last.output || piece.isThought !== this.last.isThought) this.endLine();
+    this.last = piece;
     const wholeLines = text.slice(0, text.lastIndexOf("\n") + 1);
     const rest = text.slice(wholeLines.length);
     if (wholeLines) {
@@ -129,14 +119,10 @@ export class Screen {
       const stream = output === STDOUT ? process.stdout : process.stderr;
       const code = this.hasColour && colour && COLOURS[colour];
       if (code) stream.write(code);
-      this.print(output, text, colour);
+      this.print(output, text);
       if (code) stream.write(PLAIN);
       this.isMidLine = !text.endsWith("\n");
     }
-  }
-
-  private paint(text: string, colour: Colour): string {
-    return this.hasColour ? COLOURS[colour] + text + PLAIN : text;
   }
 
   /** A console.log in someone's hook would land in the footer, and be wiped with it. */

@@ -3,26 +3,21 @@
 // Nothing is ever removed from a session's file. So /undo adds a checkpoint that holds the history as it was before
 // that prompt. We get this by playing the file from its start, which also sees behind any summary made since.
 
-import { existsSync } from "node:fs";
-import type { Agent, Message, SessionEntry } from "../../../agent-loop-mini.ts";
+import { type Agent, brief, type Message, type SessionEntry, stat, type Terminal } from "../../../agent-loop-mini.ts";
+import { answerIn } from "../providers/thinking.ts";
 import { betweenRuns } from "../sessions/between-runs.ts";
-import type { Terminal } from "./extension.ts";
-import { fit } from "./layout.ts";
 
 /** Before the prompt, the history was the first `length` of `messages`. */
 type Turn = { prompt: string; answer: string; before: { messages: Message[]; length: number } };
 /** `rewrittenAt` is the time of the last checkpoint. */
 type Conversation = { turns: Turn[]; messages: Message[]; rewrittenAt: number };
 /** `undo` tells our checkpoints from those of a compaction. */
-type Entry = SessionEntry & { undo?: boolean; timestamp?: number };
+type Entry = SessionEntry & { undo?: boolean };
 
-const TITLE_COLUMNS = 50;
-
-export const titleOf = (turn: Turn): string => fit(turn.prompt.replace(/\s+/g, " "), TITLE_COLUMNS);
+export const titleOf = (turn?: Turn): string => brief(turn?.prompt ?? "(empty)");
 
 export function readTurns({ sessions }: Agent, session: string): Conversation {
-  const ignoreDamage = (): void => {}; // the next run reports it
-  const entries: Entry[] = existsSync(sessions.path(session)) ? sessions.read(session, ignoreDamage) : [];
+  const entries: Entry[] = sessions.read(session, () => {}); // the next run reports any damage
   const turns: Turn[] = [];
   let messages: Message[] = [];
   let rewrittenAt = 0;
@@ -42,15 +37,15 @@ export function readTurns({ sessions }: Agent, session: string): Conversation {
   return { turns, messages, rewrittenAt };
 }
 
-/** A question that was put with the `wait` tool is part of the answer too. */
+/** A thought is no part of the answer, but a question that was put with the `wait` tool is. */
 function spokenPart({ text, calls }: Extract<Message, { role: "assistant" }>): string {
   const question = calls.find((call) => call.name === "wait")?.args?.question ?? "";
-  return `${text}\n${question}`.trim();
+  return `${answerIn(text)}\n${question}`.trim();
 }
 
 export function undo(agent: Agent, terminal: Terminal): Promise<string> | string {
   const { session } = terminal;
-  if (!existsSync(agent.sessions.path(session))) return "There is nothing to undo.";
+  if (!stat(agent.sessions.path(session))) return "There is nothing to undo.";
   return betweenRuns(agent, terminal, (run) => {
     const last = readTurns(agent, session).turns.at(-1);
     if (!last) return "There is nothing to undo.";
