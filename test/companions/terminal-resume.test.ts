@@ -75,11 +75,17 @@ test("an installed copy names its command, and another copy names its file", asy
   const command = await leave(openTerminal(scene, [], { env, shell: "agent-loop-mini" }));
   expect(command).toContain(` agent-loop-mini -w ${scene.work} `);
   const file = scene.copyProject();
-  expect(await leave(openTerminal(scene, [], { env, file }))).toContain(` bun ${file} -w `);
+  expect(await leave(openTerminal(scene, [], { env, file }))).toContain(` ${file} -w `);
+});
+
+test("a runtime that is not the one on the PATH is named in full", async () => {
+  const scene = await stage();
+  const command = await leave(openTerminal(scene, [], { env: { PATH: scene.work } }));
+  expect(command).toContain(` ${process.execPath} ${MAIN} `);
 });
 
 test("the puppet is brought back by --use, whatever model is configured", async () => {
   const scene = await stage();
   const command = await leave(openTerminal(scene, ["--use", "puppet"], { env: { LLM_BASE_URL: "" } }));
-  expect(command).toMatch(/^bun \S+ -w \S+ --use puppet -s \S+$/);
+  expect(command).toMatch(/^\S+ \S+ -w \S+ --use puppet -s \S+$/);
 });

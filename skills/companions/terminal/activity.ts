@@ -35,7 +35,7 @@ export function watchActivity(agent: Agent, screen: Screen): void {
     if (event.type === "request") begin(run, "waiting for the model");
     if (event.type === "tool_call") begin(run, `running ${describeCall(event)}`);
     if (["assistant", "observation", "final"].includes(event.type)) tasks.delete(run);
-    if (run.header.parent) showSubagent(event, screen);
+    if (run.header.parent) showSubagent(event, agent);
     else showOwnRun(event, run);
     screen.draw();
   }
@@ -46,7 +46,7 @@ export function watchActivity(agent: Agent, screen: Screen): void {
     if (event.type === "reasoning") screen.write({ output: STDERR, text: event.delta, colour: "dim", isThought: true });
     if (event.type === "steer") hasUnheardSteering = true;
     if (event.type === "user" || event.type === "assistant") hasUnheardSteering = false;
-    if (event.type === "final" && hasUnheardSteering) screen.log(KEPT, "dim");
+    if (event.type === "final" && hasUnheardSteering) agent.log(KEPT, "dim");
   }
 
   function tick(): void {
@@ -85,10 +85,10 @@ function describeTask({ label, began, output }: Task, hint: string, { width }: S
   return [heading, ...lines.slice(-OUTPUT_LINES).map((line) => `  │ ${line}`)];
 }
 
-function showSubagent(event: AgentEvent, screen: Screen): void {
+function showSubagent(event: AgentEvent, agent: Agent): void {
   const name = event.session.split(".").at(-1);
-  if (event.type === "tool_call") screen.log(`  ↳ ${name}: ${describeCall(event)}`, "dim");
-  if (event.type === "observation" && !event.ok) screen.log(`  ↳ ${name}: ✗ ${brief(event.output)}`, "dim");
+  if (event.type === "tool_call") agent.log(`  ↳ ${name}: ${describeCall(event)}`, "dim");
+  if (event.type === "observation" && !event.ok) agent.log(`  ↳ ${name}: ✗ ${brief(event.output)}`, "dim");
 }
 
 function describeCall({ name, args }: ToolCall): string {

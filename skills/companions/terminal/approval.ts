@@ -7,10 +7,10 @@
 //   Allow? [y]es, [n]o, [a]lways for edit_file: no, put it in b        not run, and the model is told these words
 
 import type { Run, Terminal, ToolCall } from "../../../agent-loop-mini.ts";
-import type { Colour, Screen } from "./screen.ts";
+import type { Colour } from "./screen.ts";
 
 type Read = Terminal["read"];
-type Asking = { ask: Read; alwaysAllowed: Set<string> };
+type Log = (line: string, colour?: Colour) => void; // the file knows no "green", but it only hands a colour on
 
 export const REACTION_MS = 300; // a key pressed sooner than this was not pressed because of what we showed
 const LONG_DIFF = 15; // lines, after which the heading may have scrolled away
@@ -20,10 +20,10 @@ const YES = /^y(es)?[.!]?$/i;
 const NO = /^(no?[.!]?)?$/i;
 const ALWAYS = /^a(lways)?[.!]?$/i;
 
-export function approver(terminal: Terminal, screen: Screen, { ask, alwaysAllowed }: Asking): Terminal["approve"] {
+export function approver(terminal: Terminal, ask: Read, alwaysAllowed: Set<string>): Terminal["approve"] {
   return async (call, run) => {
     if (alwaysAllowed.has(call.name)) return true;
-    show(call, run, screen);
+    show(call, run, terminal.log as Log);
     const line = await ask(`Allow? [y]es, [n]o, [a]lways for ${call.name}: `, run.signal);
     const answer = line?.trim() ?? "";
     if (ALWAYS.test(answer)) alwaysAllowed.add(call.name);
@@ -45,7 +45,7 @@ export function askPlainly(read: Read, steer: (line: string) => void): Read {
   };
 }
 
-function show({ name, args, preview }: ToolCall & { preview?: string }, run: Run, { log }: Screen): void {
+function show({ name, args, preview }: ToolCall & { preview?: string }, run: Run, log: Log): void {
   log(`${run.header.parent ? "A subagent's " : ""}${name} needs your approval:`, "bold");
   // A diff says all that a file tool's arguments would. Any other call is shown whole, however long it is.
   if (!preview || !FILE_TOOLS.includes(name)) {

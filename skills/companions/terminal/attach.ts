@@ -24,7 +24,7 @@ export function attach(agent: Agent, terminal: Terminal): void {
   const readPrompt = input?.read ?? terminal.read.bind(terminal);
   const alwaysAllowed = new Set<string>();
   const ask = input?.ask ?? askPlainly(readPrompt, (line) => agent.steer(terminal.session, line));
-  if (isatty(STDIN) && isatty(STDERR)) terminal.approve = approver(terminal, screen, { ask, alwaysAllowed });
+  if (isatty(STDIN) && isatty(STDERR)) terminal.approve = approver(terminal, ask, alwaysAllowed);
   const modelNames = [flags.model ?? setting("LLM_MODEL") ?? ""]; // /model adds to these
   addCommands(agent, terminal, modelNames);
 

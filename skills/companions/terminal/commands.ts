@@ -62,7 +62,6 @@ function help(agent: Agent): string {
   const row = (name: string, description: string): string => `/${name.padEnd(NAME_COLUMNS)} ${description}`;
   const commands = Array.from(agent.commands, ([name, { description }]) => row(name, description));
   const skills = usersSkills(agent).map(({ name, description }) => row(name, description));
-  const lines = [...commands, row("exit", "Leave, as Ctrl-D does.")];
-  if (skills.length > 0) lines.push("", "Skills:", ...skills);
-  return [...lines, "", KEYS].join("\n");
+  const skillLines = skills.length > 0 ? ["", "Skills:", ...skills] : [];
+  return [...commands, row("exit", "Leave, as Ctrl-D does."), ...skillLines, "", KEYS].join("\n");
 }

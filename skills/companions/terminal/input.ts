@@ -97,7 +97,7 @@ export class Input {
     const isAtPrompt = this.reader?.isQuestion === false;
     if (name === "return" && this.afterBackslash) this.continueLine();
     else if (name === "return") this.send();
-    else if (name === "ctrl-c" && isAtPrompt) this.abandonLine();
+    else if (name === "ctrl-c" && isAtPrompt) this.abandonLine(this.editor.take());
     else if (name === "ctrl-c" || (name === "escape" && !isAtPrompt)) this.terminal.cancel();
     else if (name === "ctrl-d" && !this.editor.text) this.reader?.finish();
     else if (name === "ctrl-l") this.screen.wipeAll();
@@ -140,8 +140,7 @@ export class Input {
     }
   }
 
-  private abandonLine(): void {
-    const line = this.editor.take();
+  private abandonLine(line: string): void {
     this.echo(this.reader?.prompt ?? "", line ? `${line}^C` : "(Ctrl-D leaves)");
   }
 

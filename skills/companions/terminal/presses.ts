@@ -60,7 +60,7 @@ export function listenForPresses(input: NodeJS.ReadableStream, onPress: (press: 
 }
 
 function nameOf({ name = "", ctrl, meta, sequence = "" }: Key): string {
-  if (name === "escape") return name;
-  const hasAlt = meta || sequence.startsWith("\x1b\x1b");
+  if (name === "escape") return name; // readline reports Alt with it
+  const hasAlt = meta || sequence.startsWith("\x1b\x1b"); // but not with an arrow that has an ESC before it
   return `${ctrl ? "ctrl-" : ""}${hasAlt ? "alt-" : ""}${name}`;
 }

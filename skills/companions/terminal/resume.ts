@@ -3,7 +3,7 @@
 //   agent-loop-mini -w /home/me/shop --use plan --model ollama/qwen3 -s 2026-03-14-5f3a9c1d2
 
 import { realpathSync } from "node:fs";
-import { delimiter, join, resolve } from "node:path";
+import { basename, delimiter, join, resolve } from "node:path";
 import { Agent, attempt, setting, splitList, type Terminal } from "../../../agent-loop-mini.ts";
 import { findModel } from "../providers/find.ts";
 
@@ -31,9 +31,15 @@ export function resumeCommand(agent: Agent, { flags, session }: Terminal, names:
 /** The installed command, if that is this very copy. Unlike `bun FILE`, it obeys no folder's bunfig.toml. */
 function program(): string[] {
   const file = realpathSync(process.argv[1]);
+  if (onPath(INSTALLED) === file) return [INSTALLED];
+  const runtime = basename(process.execPath);
+  return [onPath(runtime) === process.execPath ? runtime : process.execPath, ...process.execArgv, file];
+}
+
+/** What the shell would run by this name. A node_modules folder is on the PATH only while npx or a script runs. */
+function onPath(name: string): string | undefined {
   const folders = (setting("PATH") ?? "").split(delimiter).filter((folder) => !folder.includes("node_modules"));
-  const [installed] = folders.flatMap((folder) => attempt(() => realpathSync(join(folder, INSTALLED))) ?? []);
-  return installed === file ? [INSTALLED] : [process.versions.bun ? "bun" : "node", ...process.execArgv, file];
+  return folders.map((folder) => attempt(() => realpathSync(join(folder, name)))).find(Boolean);
 }
 
 /** The agent keeps only NAME of PROVIDER/NAME. So we try each provider that was given, to see which leads here. */

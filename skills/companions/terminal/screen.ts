@@ -54,9 +54,6 @@ export class Screen {
     return (process.stderr.columns || 80) - 1;
   }
 
-  /** As the terminal's `log`, with more colours. */
-  log = (line: string, colour?: Colour): void => this.write({ output: STDERR, text: `${line}\n`, colour });
-
   /** An answer arrives in pieces, so its last line may be unfinished when something else has to be said. */
   endLine(): void {
     if (this.isMidLine || this.held.length > 0) this.write({ ...this.last, text: "\n" });

@@ -44,10 +44,9 @@ function spokenPart({ text, calls }: Extract<Message, { role: "assistant" }>): s
 }
 
 export function undo(agent: Agent, terminal: Terminal): Promise<string> | string {
-  const { session } = terminal;
-  if (!stat(agent.sessions.path(session))) return "There is nothing to undo.";
+  if (!stat(agent.sessions.path(terminal.session))) return "There is nothing to undo.";
   return betweenRuns(agent, terminal, (run) => {
-    const last = readTurns(agent, session).turns.at(-1);
+    const last = readTurns(agent, run.session).turns.at(-1);
     if (!last) return "There is nothing to undo.";
     const { messages, length } = last.before;
     const checkpoint: Entry = { role: "checkpoint", messages: messages.slice(0, length), undo: true };
