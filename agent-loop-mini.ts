@@ -118,7 +118,7 @@ export type Hooks = {
   afterStep?(run: Run): MaybeText; // a string stops the run
   beforeFinish?(text: string, run: Run): MaybeText; // a string sends the model back to work
   beforeEnd?(run: Run): void; // may clear run.ending, and then the loop goes on
-  afterRun?(run: Run): void; // however the run ended. It may still save a message
+  afterRun?(run: Run): void; // the loop is over, however it ended. This may still save a message
   onClose?(): unknown;
 };
 type MaybeText = string | undefined | Promise<string | undefined>;
@@ -148,7 +148,7 @@ export class Run {
     assignGiven(this, chosen);
   }
 
-  emit(body: EventBody): void {
+  emit(body: EventBody): AgentEvent {
     const event = { ...body, session: this.session, time: Date.now() };
     for (const hooks of this.hooks) {
       try {
@@ -159,9 +159,10 @@ export class Run {
         if (isFirst && body.type !== "final") this.warn(`An event hook failed: ${describe(error)}`);
       }
     }
+    return event;
   }
 
-  warn = (message: string): void => this.emit({ type: "warning", message });
+  warn = (message: string) => this.emit({ type: "warning", message });
   save = (entry: SessionEntry): void => this.agent.sessions.append(this, entry); // to disk, and then to `messages`
 
   end(status: Ending["status"], text: string, fault?: string): void {
@@ -347,9 +348,7 @@ export async function runEmbeddedAgent(agent: Agent, prompt: string, options: Ru
   run.emit({ type: "user", text: agent.secrets.mask(prompt) });
   const ending = await runInSession(run).catch((error) => endingAfter(error, run));
   // However the run ended, it ends here, with exactly one final event and a status that a program can act on.
-  const final = { type: "final" as const, ...ending, steps: run.steps, usage: run.usage };
-  run.emit(final);
-  return { ...final, session: run.session, time: Date.now() };
+  return run.emit({ type: "final", ...ending, steps: run.steps, usage: run.usage }) as FinalEvent;
 }
 
 /** However this ends, the session is left whole and unlocked, ready for the next prompt. */
@@ -553,13 +552,15 @@ async function* streamFromAPI(exchange: Exchange, run: Run): AsyncGenerator<Fram
       yield frames;
       if (frames.at(-1)?.data === "[DONE]") return;
     }
-    const refusal = { status: response.status, headers: response.headers, body: raw };
-    if (!response.ok || !raw.includes("data:")) throw new ModelError(exchange.failure(refusal));
-    yield parser.push("\n\n"); // the last frame may lack its blank line
+    const body = raw.trim();
+    // Some servers send their reply whole, and some leave out the blank line after its last frame.
+    if (response.ok && body.startsWith("{")) yield [{ event: "", data: body }];
+    else if (response.ok && body.includes("data:")) yield parser.push("\n\n");
+    else throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
   } catch (error) {
     // Whatever went wrong leaves here with a kind, which is all that §5 needs to choose a cure.
     if (error instanceof ModelError || run.signal.aborted) throw error;
-    const message = `No usable reply from ${exchange.url.split("?")[0]}: ${describe(signal.reason ?? error)}`;
+    const message = `No usable reply from ${exchange.url.split("?")[0]}: ${describe(error)}`;
     throw new ModelError({ kind: signal.aborted ? "timeout" : "server", message });
   } finally {
     clearTimeout(timer);
@@ -1223,6 +1224,7 @@ export class MemoryStore {
   save(text: string, layer: Layer): string {
     if (!text.trim()) throw new Error("There is no text to remember.");
     const path = this.path(layer);
+    if (stat(path) && !isUtf8(readBytes(path))) throw new Error(`${path} is not UTF-8, and a note would damage it.`);
     appendLine(path, `- ${text.trim().replace(/\s+/g, " ")}`);
     flushFile(path);
     return `Saved to ${basename(path)}.`;
