@@ -3,9 +3,11 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import { createDocx, createPptx, createXlsx } from "../../skills/tools/office/create.ts";
-import { inspect } from "../../skills/tools/office/inspect.ts";
+import { createDocx } from "../../skills/tools/office/create-docx.ts";
+import { createPptx } from "../../skills/tools/office/create-pptx.ts";
+import { createXlsx } from "../../skills/tools/office/create-xlsx.ts";
 import { stage } from "../helpers.ts";
+import { inspect } from "../tools/office-helpers.ts";
 import { picturesFolder, run } from "./outside.ts";
 
 setDefaultTimeout(300_000);
@@ -128,6 +130,10 @@ raised = TextBlock(InlineFont(vertAlign="superscript"), "6")
 w.active["A1"] = CellRichText(struck, "80 10", raised)
 w.active["B1"] = 100
 w.active["B1"].font = openpyxl.styles.Font(strike=True)
+w.active["A2"] = 2
+w.active["C1"] = 3
+w.active.row_dimensions[2].hidden = True
+w.active.column_dimensions["C"].hidden = True
 w.create_sheet("Old").sheet_state = "hidden"
 w.save("a.xlsx")
 
@@ -139,12 +145,15 @@ for text, name, value in [("100", "strike", "sngStrike"), ("80 10", "b", "0"), (
     run.font._element.set(name, value)
 deck.save("a.pptx")`;
 
-test.if(hasPython)(`we mark what Python's libraries strike, raise and lower ${PYTHON}`, async () => {
+test.if(hasPython)(`we mark what Python's libraries strike, raise, lower and hide ${PYTHON}`, async () => {
   const scene = await stage();
   python(scene, MARKED_FILES);
   for (const [file, text] of [
-    ["a.docx", "~~100~~80 10⁶ CO₂"],
-    ["a.xlsx", '## Sheet Sheet\nA1: "~~100~~80 10⁶" | B1: ~~100~~\n## Sheet Old (hidden)'],
+    ["a.docx", "~~100~~[hidden: secret]80 10⁶ CO₂"],
+    [
+      "a.xlsx",
+      '## Sheet Sheet\nA1: "~~100~~80 10⁶" | B1: ~~100~~ | C1 (hidden): 3\nA2 (hidden): 2\n## Sheet Old (hidden)',
+    ],
     ["a.pptx", "## Slide 1\n~~100~~80 10⁶"],
   ]) {
     expect(inspected(scene, file)).toBe(text);

@@ -1,11 +1,15 @@
-import { expect, test } from "bun:test";
-import { createDocx, createPptx } from "../../skills/tools/office/create.ts";
-import { inspect, inspectPage } from "../../skills/tools/office/inspect.ts";
-import { unzip, zip } from "../../skills/tools/office/zip.ts";
-import { SLOW, stage } from "../helpers.ts";
+import { expect, setDefaultTimeout, test } from "bun:test";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { createDocx } from "../../skills/tools/office/create-docx.ts";
+import { createPptx } from "../../skills/tools/office/create-pptx.ts";
+import { openArchive, zip } from "../../skills/tools/office/zip.ts";
+import { asks, KEY, SLOW, stage } from "../helpers.ts";
+import { inspect } from "./office-helpers.ts";
 
+setDefaultTimeout(SLOW);
 const use = ["office"];
-const { signal } = new AbortController();
+const unzip = (bytes) => (path) => [...openArchive(bytes)(path)].join("");
 const create = (path, fields) => ["office_artifact", { action: "create", path, ...fields }];
 const look = (path, fields) => ["office_artifact", { action: "inspect", path, ...fields }];
 const NASTY = '<b> & "{{body}}" $& 世界👋';
@@ -48,6 +52,13 @@ function wordDocument(body, styles = "") {
 /** What `write` gives for each number from 1 to `count`, joined. */
 function numbered(count, write) {
   return Array.from({ length: count }, (_, index) => write(index + 1)).join("");
+}
+
+/** Follows the offsets from the first page to the last, and returns the text of each. */
+async function allPages(scene, path, options = {}, offset = 0) {
+  const [{ output }] = await scene.results([look(path, { offset })], { use, ...options });
+  const [text, note] = output.split("\n[There is more.");
+  return note ? [text, ...(await allPages(scene, path, options, Number(/offset (\d+)/.exec(note)[1])))] : [text];
 }
 
 const numberRow = (n) => `<row r="${n}"><c r="A${n}"><v>${n}</v></c></row>`;
@@ -174,33 +185,96 @@ test("pages join up to the whole text, wherever a step of unpacking ends", async
     first: numbered(5000, (n) => `<row><!-- </row> --><c r="A${n}" t="s"><v>${5000 - n}</v></c></row>`),
     strings: numbered(5000, (n) => `<si><t><![CDATA[世界</si>${n}]]></t></si>`),
   });
-  let text = "";
-  let offset = 0;
-  while (offset !== undefined) {
-    const page = await inspectPage(bytes, { offset }, signal);
-    const [content, note = ""] = page.split("\n[There is more.");
-    const [, next] = /use offset (\d+)/.exec(note) ?? [];
-    text += content;
-    offset = next && Number(next);
-  }
+  const scene = await stage();
+  scene.write("a.xlsx", bytes);
   const rows = numbered(5000, (n) => `A${n}: "世界</si>${5001 - n}"\n`);
-  expect(text).toBe(`## Sheet First\n${rows}## Sheet Second`);
-  expect(await inspectPage(bytes, { offset: 1e6 }, signal)).toStartWith("There is no text at offset");
+  expect((await allPages(scene, "a.xlsx")).join("")).toBe(`## Sheet First\n${rows}## Sheet Second`);
+  const [beyond] = await scene.results([look("a.xlsx", { offset: 1e6 })], { use });
+  expect(beyond).toMatchObject({ ok: false, output: expect.stringContaining("no text at offset") });
 });
 
-test(
-  "a first page is read without unpacking the rest, which here is over the limit",
-  async () => {
-    const tooMuch = " ".repeat(51 * 1024 * 1024);
-    const paragraphs = numbered(20_000, (n) => `<w:p><w:r><w:t>Line ${n}</w:t></w:r></w:p>`);
-    const files = [workbook({ first: numbered(20_000, numberRow) + tooMuch }), wordDocument(paragraphs + tooMuch)];
-    for (const bytes of files) {
-      expect(await inspectPage(bytes, {}, signal)).toEndWith("use offset 15000]");
-      expect(() => inspect(bytes)).toThrow("50 MB");
-    }
-  },
-  SLOW,
-);
+test("a first page is read without unpacking the rest, which here is over the limit", async () => {
+  const scene = await stage();
+  const tooMuch = " ".repeat(51 * 1024 * 1024);
+  const paragraphs = numbered(20_000, (n) => `<w:p><w:r><w:t>Line ${n}</w:t></w:r></w:p>`);
+  for (const bytes of [
+    workbook({ first: numbered(20_000, numberRow) + tooMuch }),
+    wordDocument(paragraphs + tooMuch),
+  ]) {
+    scene.write("big", bytes);
+    const [first] = await scene.results([look("big")], { use });
+    expect(first.output).toMatch(/use offset \d+\]$/);
+    expect(() => inspect(bytes)).toThrow("50 MB");
+  }
+});
+
+test("pages fit a small window, and none holds a part of a key", async () => {
+  const scene = await stage();
+  scene.write("a.docx", createDocx("", `${KEY} é`.repeat(400)));
+  const pages = await allPages(scene, "a.docx", { contextTokens: 4000 });
+  expect(Math.max(...pages.map((page) => Buffer.byteLength(page)))).toBeWithin(1990, 2001);
+  expect(pages.join("")).toBe("[key hidden] é".repeat(400));
+});
+
+test("a file among secrets needs approval, by any name, and a name that only looks the same finds its file", async () => {
+  const scene = await stage();
+  symlinkSync(scene.write(".aws/logins.docx", createDocx("hush", "")), join(scene.work, "plain.docx"));
+  scene.write("cafe\u0301.docx", createDocx("Menu", ""));
+  const calls = [".aws/logins.docx", "plain.docx", "café.docx"].map((path) => look(path));
+  const results = await scene.results(calls, { use, approve: () => false });
+  expect(results.map(({ ok, output }) => ok && output)).toEqual([false, false, "Menu"]);
+  expect(await scene.results([calls[1]], { use })).toMatchObject([{ output: "hush" }]);
+});
+
+const replace = (path, content = "new") => create(path, { content, overwrite: true });
+
+test("a file is replaced only after every page of it was seen, and the old one is kept", async () => {
+  const scene = await stage();
+  const old = createDocx("", "word ".repeat(5000));
+  scene.write("a.docx", old);
+  const asked = [];
+  scene.replies.push(asks(replace("a.docx")), asks(look("a.docx")), asks(replace("a.docx")));
+  const early = await scene.run({ use, approve: (call) => asked.push(call) });
+  expect([early.of("observation").map(({ ok }) => ok), asked]).toEqual([[false, true, false], []]);
+
+  await allPages(scene, "a.docx");
+  const blind = ["write_file", { path: "a.docx", content: "x" }];
+  const results = await scene.results([blind, replace("a.docx"), replace("a.docx", "newer"), look("a.docx")], { use });
+  expect(results).toMatchObject([{ ok: false }, { ok: true }, { ok: true }, { output: "newer" }]);
+  expect(readFileSync(/kept as (.*)\.$/.exec(results[1].output)[1])).toEqual(old);
+  expect(readdirSync(join(scene.home, "replaced"))).toHaveLength(2);
+});
+
+test("one sheet does not count as seeing a workbook", async () => {
+  const scene = await stage();
+  scene.write("a.xlsx", workbook({ first: numberRow(1), second: numberRow(2) }));
+  await scene.results([look("a.xlsx", { sheet: "First" })], { use });
+  const [result] = await scene.results([create("a.xlsx", { data: [[1]], overwrite: true })], { use });
+  expect(result.output).toContain("not seen all");
+});
+
+test("a file that changes while the user is asked is not replaced, nor a real key by its mask", async () => {
+  const scene = await stage();
+  scene.write("a.docx", createDocx("", KEY));
+  const [page] = await allPages(scene, "a.docx");
+  const approve = () => scene.write("a.docx", createDocx("", "changed"));
+  const [masked, late] = await scene.results([replace("a.docx", page), replace("a.docx")], { use, approve });
+  expect(masked.output).toContain("would replace a real key");
+  expect(late.output).toContain("as it is now");
+});
+
+test("cells in hidden rows and columns are labelled", () => {
+  const cells = (n) => [..."ABCD"].map((column) => `<c r="${column}${n}"><v>${n}</v></c>`).join("");
+  const columns = '<cols><col min="1" max="1"/><col min="2" max="3" hidden="1"/></cols>';
+  const first = `${columns}<row>${cells(1)}</row><row hidden="true"><c r="A2"><v>2</v></c></row>`;
+  expect(inspect(workbook({ first, second: '<row><c r="B1"><v>5</v></c></row>' })).split("\n")).toEqual([
+    "## Sheet First",
+    "A1: 1 | B1 (hidden): 1 | C1 (hidden): 1 | D1: 1",
+    "A2 (hidden): 2",
+    "## Sheet Second",
+    "B1: 5",
+  ]);
+});
 
 test("sheet and row go straight to a place in a workbook, and are refused elsewhere", async () => {
   const scene = await stage();
@@ -259,7 +333,7 @@ test.each([
   ["a power raised by a distance", "10⁶", wordRun("10") + wordRun("6", '<w:position w:val="8"/>')],
   ["raised letters", "1^(st)", wordRun("1") + wordRun("st", RAISE)],
   ["subscripts", "H₂O_(x)", wordRun("H") + wordRun("2", LOWER) + wordRun("O") + wordRun("x", LOWER)],
-  ["hidden text", "80", wordRun("100", "<w:vanish/>") + wordRun("80")],
+  ["hidden text", "[hidden: 100]80", wordRun("100", "<w:vanish/>") + wordRun("80")],
   [
     "a tracked change",
     "$80",
@@ -299,7 +373,7 @@ test("the formulas of a drawing are no equation", () => {
   expect(inspect(wordDocument(`<w:p>${picture}${wordRun("Logo")}</w:p>`))).toBe("Logo");
 });
 
-test("a slide marks what is struck, raised or lowered, leaves out hidden shapes, and says if it is hidden", () => {
+test("a slide marks what is struck, raised, lowered or hidden", () => {
   const run = (text, font) => `<a:r><a:rPr ${font}/><a:t>${text}</a:t></a:r>`;
   const shape = (runs, flags = "") => `<p:sp><p:nvSpPr><p:cNvPr ${flags}/></p:nvSpPr><a:p>${runs}</a:p></p:sp>`;
   const shapes = [
@@ -313,7 +387,7 @@ test("a slide marks what is struck, raised or lowered, leaves out hidden shapes,
     "_rels/deck.xml.rels": links(["a", "slide", "1.xml"]),
     "1.xml": `<p:sld show="0">${shapes.join("")}</p:sld>`,
   });
-  expect(inspect(bytes)).toBe("## Slide 1 (hidden)\n~~100~~80\n~~90~~\n10⁶ CO₂");
+  expect(inspect(bytes)).toBe("## Slide 1 (hidden)\n~~100~~80\n~~90~~\n10⁶ CO₂\n[hidden: draft]");
 });
 
 test("a cell is marked by its own font, except in the runs that have another", () => {

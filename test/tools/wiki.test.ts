@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { readdirSync } from "node:fs";
+import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { stage } from "../helpers.ts";
+import { KEY, stage } from "../helpers.ts";
 
 const wiki = (scene, ...list) =>
   scene.results(
@@ -48,4 +48,36 @@ test("an argument that the tool does not take is refused by name", async () => {
   const call = ["wiki", { action: "write", page: "a", content: "b", append: true }];
   const [result] = await scene.results([call], { use: ["wiki"] });
   expect(result).toMatchObject({ ok: false, output: expect.stringContaining("append") });
+});
+
+const read = (page, offset) => ({ action: "read", page, offset });
+
+test("a page is rewritten only after all of it was read, as it now is", async () => {
+  const scene = await stage();
+  scene.write("../home/wiki/a.md", "word ".repeat(5000));
+  const [blind, first] = await wiki(scene, write("a", "new"), read("a"));
+  const [partial] = await wiki(scene, write("a", "new"), read("a", Number(/offset (\d+)/.exec(first.output)[1])));
+  const [whole] = await wiki(scene, write("a", "new"));
+  scene.write("../home/wiki/a.md", "the user's");
+  const [stale] = await wiki(scene, write("a", "newer"));
+  expect([blind, partial, whole, stale].map(({ ok }) => ok)).toEqual([false, false, true, false]);
+});
+
+test("a key shows neither whole nor in part, and its mask does not replace it", async () => {
+  const scene = await stage();
+  const text = `${"x".repeat(85)}${KEY} `.repeat(30);
+  scene.write("../home/wiki/a.md", text);
+  const shown = await wiki(scene, read("a"), { action: "index" }, { action: "search", query: "x" });
+  expect(JSON.stringify(shown)).not.toMatch(/sk-|789/);
+  await wiki(scene, write("a", shown[0].output));
+  expect(scene.read("../home/wiki/a.md")).toBe(text);
+});
+
+test("a page that is a link to a file of secrets is neither shown nor replaced", async () => {
+  const scene = await stage();
+  scene.write("../home/wiki/other.md", "Hello");
+  symlinkSync(scene.write(".env", "PASSWORD=hush"), join(scene.home, "wiki/a.md"));
+  await wiki(scene, read("a"), { action: "index" }, { action: "search", query: "password" });
+  await wiki(scene, write("a", "new"));
+  expect([scene.sent().includes("hush"), scene.read(".env")]).toEqual([false, "PASSWORD=hush"]);
 });

@@ -1,61 +1,58 @@
 // search_memory. The system prompt holds only the recent notes, so the model needs a way to reach older ones. Plain
 // keywords go a long way, because the model can try again with other words. To try embeddings, replace `rank`.
 
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
-import { type Agent, clip, describe, fields, MemoryStore, type Run, readText } from "../../../agent-loop-mini.ts";
+import { realpathSync } from "node:fs";
+import { basename } from "node:path";
+import type { Agent, Run } from "../../../agent-loop-mini.ts";
+import { clip, describe, fields, holdsSecrets, listFolder, MemoryStore, readText } from "../../../agent-loop-mini.ts";
 
 const MAX_MATCHES = 10;
 const MAX_LINE = 1000;
 const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
-type Line = { source: string; text: string };
+export type Note = { name: string; path: string; text: string };
 
 /** A line scores for each word of the query that it holds, and a rare word scores more. */
-export function rank(query: string, lines: Line[]): string[] {
-  const scored = lines.map((line) => ({ ...line, plain: plain(line.text), score: 0 }));
+export function rank(query: string, notes: Note[]): string {
+  const lines = notes.flatMap(({ name, text }) => {
+    return text.split("\n").map((line) => ({ name, text: line, plain: plain(line), score: 0 }));
+  });
   for (const word of wordsOf(query)) {
-    const holders = scored.filter((line) => line.plain.includes(word));
+    const holders = lines.filter((line) => line.plain.includes(word));
     const rarity = Math.log(1 + lines.length / holders.length);
     for (const line of holders) line.score += rarity;
   }
-  const matches = scored.filter((line) => line.score > 0);
+  const matches = lines.filter((line) => line.score > 0);
   matches.reverse(); // so that a tie goes to the later line
   matches.sort((a, b) => b.score - a.score);
   const best = matches.slice(0, MAX_MATCHES);
-  return best.map((line) => `${line.source}: ${clip(line.text.trim(), MAX_LINE)}`);
+  return best.map((line) => `${line.name}: ${clip(line.text.trim(), MAX_LINE)}`).join("\n") || "No matches.";
 }
 
 /** Chinese, Japanese and Thai put no spaces between words, so finding them takes the segmenter's dictionary. */
 function wordsOf(query: string): Set<string> {
   const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
-  const words = new Set<string>();
-  for (const { segment } of segmenter.segment(plain(query))) {
-    if (LETTER_OR_DIGIT.test(segment)) words.add(segment);
-  }
-  return words;
+  const segments = Array.from(segmenter.segment(plain(query)), ({ segment }) => segment);
+  return new Set(segments.filter((segment) => LETTER_OR_DIGIT.test(segment)));
 }
 
 function plain(text: string): string {
   return text.normalize("NFKC").toLowerCase();
 }
 
-function memoryLines(run: Run): Line[] {
-  const { memory } = run.agent;
-  if (!(memory instanceof MemoryStore)) throw new Error("This memory is not kept in files, so it cannot be searched.");
-  const { folder } = memory;
-  if (!existsSync(folder)) return [];
-  const files = readdirSync(folder).filter((name) => name.endsWith(".md"));
-  const lines: Line[] = [];
-  for (const source of files.sort()) {
+/** A folder's Markdown files, with keys masked. One that cannot be read costs a warning, and counts as empty. */
+export function notesIn(folder: string, run: Run): Note[] {
+  const paths = listFolder(folder).filter((path) => path.endsWith(".md"));
+  return paths.map((path) => {
+    const note = { name: basename(path), path, text: "" };
     try {
-      const content = run.agent.secrets.mask(readText(join(folder, source)));
-      for (const text of content.split("\n")) lines.push({ source, text });
+      if (holdsSecrets(realpathSync(path))) throw new Error(`${path} leads to a file of secrets.`);
+      note.text = run.agent.secrets.mask(readText(path));
     } catch (error) {
-      run.emit({ type: "warning", message: `Not searched: ${describe(error)}` });
+      run.warn(`Skipped: ${describe(error)}`);
     }
-  }
-  return lines;
+    return note;
+  });
 }
 
 export default function (agent: Agent): void {
@@ -63,7 +60,9 @@ export default function (agent: Agent): void {
     description: "Search notes from earlier conversations by keywords.",
     parameters: fields({ query: { type: "string" } }),
     execute({ query }: { query: string }, run) {
-      return rank(query, memoryLines(run)).join("\n") || "No matches.";
+      const { memory } = run.agent;
+      if (memory instanceof MemoryStore) return rank(query, notesIn(memory.folder, run));
+      throw new Error("This memory is not kept in files, so it cannot be searched.");
     },
   });
 }

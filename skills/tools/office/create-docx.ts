@@ -12,27 +12,18 @@ const DEEPEST_HEADING = 3;
 const BULLETS_ID = 1; // the template's own counter
 const FIRST_FREE_ID = 2;
 
-class Numbering {
-  counters: Counter[] = [];
-  private openByLevel: (Counter | undefined)[] = [];
+/** All the counters so far, and by level, those of the lists that have not ended. */
+type Numbering = { all: Counter[]; open: Counter[] };
 
-  /** The id of the counter for an item that was written with this number. */
-  count(level: number, number: number): number {
-    this.endListsFrom(level + 1);
-    let counter = this.openByLevel[level];
-    // As in Markdown, "1. 1. 1." is one list. Any other jump starts a new one, at the number given.
-    if (!counter || (number !== counter.next && number !== counter.first)) {
-      counter = { id: FIRST_FREE_ID + this.counters.length, level, first: number, next: number };
-      this.counters.push(counter);
-      this.openByLevel[level] = counter;
-    }
-    counter.next++;
-    return counter.id;
+/** The id of the counter for an item that was written with this number. */
+function count({ all, open }: Numbering, level: number, number: number): number {
+  // As in Markdown, "1. 1. 1." is one list. Any other jump starts a new one, at the number given.
+  if (number !== open[level]?.next && number !== open[level]?.first) {
+    open[level] = { id: FIRST_FREE_ID + all.length, level, first: number, next: number };
+    all.push(open[level]);
   }
-
-  endListsFrom(level: number): void {
-    this.openByLevel.splice(level);
-  }
+  open[level].next++;
+  return open[level].id;
 }
 
 function counterXml({ id, level, first }: Counter): string {
@@ -57,25 +48,20 @@ function lineXml(line: string, numbering: Numbering): string {
   const { indent, marker = "", text } = LINE.exec(line)?.groups ?? {};
   const level = indent.length >= 2 ? 1 : 0;
   const number = Number.parseInt(marker, 10);
-  if (!Number.isNaN(number)) {
-    const counterId = numbering.count(level, number);
-    return paragraphXml(text, "ListNumber", listXml(level, counterId));
-  }
-  numbering.endListsFrom(level);
-  if (marker.startsWith("#")) {
-    const depth = Math.min(marker.length, DEEPEST_HEADING);
-    return paragraphXml(text, `Heading${depth}`);
-  }
+  const isNumbered = !Number.isNaN(number);
+  numbering.open.splice(isNumbered ? level + 1 : level); // a line ends the lists that it is no part of
+  if (isNumbered) return paragraphXml(text, "ListNumber", listXml(level, count(numbering, level, number)));
+  if (marker.startsWith("#")) return paragraphXml(text, `Heading${Math.min(marker.length, DEEPEST_HEADING)}`);
   if (marker) return paragraphXml(text, "ListBullet", listXml(level, BULLETS_ID));
   return paragraphXml(line, "Normal");
 }
 
 export function createDocx(title: string, content: string): Buffer {
-  const numbering = new Numbering();
+  const numbering: Numbering = { all: [], open: [] };
   let body = title ? paragraphXml(title, "Title") : "";
   for (const line of content.split(/\r?\n/)) {
     if (line.trim()) body += lineXml(line, numbering);
   }
-  const counters = numbering.counters.map(counterXml).join("");
+  const counters = numbering.all.map(counterXml).join("");
   return assemble("docx", { body, counters });
 }

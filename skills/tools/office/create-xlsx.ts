@@ -5,7 +5,7 @@ import { escapeXml } from "./xml.ts";
 
 export type Cell = string | number | boolean | null;
 
-const MAX_COLUMNS = 16_384;
+export const MAX_COLUMNS = 16_384;
 const MAX_CELL_CHARACTERS = 32_767;
 const MAX_NAME_CHARACTERS = 31;
 const MIN_WIDTH = 10;
@@ -17,7 +17,7 @@ const LOOKS_LIKE_FORMULA = /^[=+\-@]/;
 const NEEDS_EXCEL_ESCAPE = /_(?=x[\da-f]{4}_)|[^\t\n -\ufffd]/gi;
 
 /** 0 is A, 25 is Z, and 26 is AA. */
-function columnName(index: number): string {
+export function columnName(index: number): string {
   const letter = String.fromCharCode("A".charCodeAt(0) + (index % 26));
   if (index < 26) return letter;
   return columnName(Math.floor(index / 26) - 1) + letter;
@@ -43,9 +43,7 @@ function cellXml(value: Cell, place: string): string {
 
 function rowXml(row: Cell[], index: number): string {
   const number = index + 1;
-  if (row.length > MAX_COLUMNS) {
-    throw new Error(`Row ${number} is over Excel's limit of ${MAX_COLUMNS} columns.`);
-  }
+  if (row.length > MAX_COLUMNS) throw new Error(`Row ${number} is over Excel's limit of ${MAX_COLUMNS} columns.`);
   const cells = row.map((value, column) => cellXml(value, columnName(column) + number));
   return `<row r="${number}">${cells.join("")}</row>`;
 }
@@ -62,20 +60,11 @@ function columnWidths(data: Cell[][]): number[] {
   return widths;
 }
 
-function columnXml(width: number, index: number): string {
-  const number = index + 1;
-  return `<col min="${number}" max="${number}" width="${width}" customWidth="1"/>`;
-}
-
-function sheetName(title: string): string {
-  const legal = title.replace(NOT_IN_SHEET_NAMES, " ");
-  return legal.slice(0, MAX_NAME_CHARACTERS).trim() || "Sheet1";
-}
-
 export function createXlsx(data: Cell[][], title = ""): Buffer {
-  return assemble("xlsx", {
-    rows: data.map(rowXml).join(""),
-    columns: columnWidths(data).map(columnXml).join(""),
-    name: escapeXml(sheetName(title)),
+  const rows = data.map(rowXml);
+  const columns = columnWidths(data).map((width, index) => {
+    return `<col min="${index + 1}" max="${index + 1}" width="${width}" customWidth="1"/>`;
   });
+  const name = title.replace(NOT_IN_SHEET_NAMES, " ").slice(0, MAX_NAME_CHARACTERS).trim() || "Sheet1";
+  return assemble("xlsx", { rows: rows.join(""), columns: columns.join(""), name: escapeXml(name) });
 }

@@ -5,33 +5,15 @@ import { createDocx } from "./create-docx.ts";
 import { createPptx, type Slide } from "./create-pptx.ts";
 import { type Cell, createXlsx } from "./create-xlsx.ts";
 
-export { type Cell, createDocx, createPptx, createXlsx, type Slide };
-
 export type Content = { title?: string; content?: string; data?: Cell[][]; slides?: Slide[] };
 
-const CONTENT_FIELDS = ["content", "data", "slides"] as const;
-const FIELD_OF_FORMAT = new Map([
-  [".docx", "content"],
-  [".xlsx", "data"],
-  [".pptx", "slides"],
-]);
-
-/** Content meant for another format would be dropped without a word, so it is refused. */
-function checkContent(format: string, fields: Content): void {
-  const needed = FIELD_OF_FORMAT.get(format);
-  if (!needed) throw new Error("The path must end in .docx, .xlsx or .pptx.");
-  const given = CONTENT_FIELDS.filter((name) => fields[name]?.length);
-  if (given.length === 1 && given[0] === needed) return;
-  if (given.length === 0 && format === ".docx" && fields.title) return; // a title alone makes a document
-  throw new Error(`A ${format} is made from \`${needed}\`. Give that, and no other content.`);
-}
-
-export function create(path: string, fields: Content): Buffer {
+export function create(path: string, { title = "", content = "", data = [], slides = [] }: Content): Buffer {
   const format = extname(path).toLowerCase();
-  checkContent(format, fields);
-  const { title = "", content = "", data = [], slides = [] } = fields;
-  if (format === ".docx") return createDocx(title, content);
-  if (format === ".xlsx") return createXlsx(data, title);
-  const needsOpeningSlide = title && title !== slides[0].title;
-  return createPptx(needsOpeningSlide ? [{ title }, ...slides] : slides);
+  // Content meant for another format would be dropped without a word, so it is refused.
+  const given = Object.entries({ content, data, slides }).filter(([, value]) => value.length > 0);
+  const names = given.map(([name]) => name).join();
+  if (format === ".docx" && (names === "content" || (title && !names))) return createDocx(title, content);
+  if (format === ".xlsx" && names === "data") return createXlsx(data, title);
+  if (format === ".pptx" && names === "slides") return createPptx(slides, title);
+  throw new Error("Give content for a path that ends in .docx, data for .xlsx or slides for .pptx, and only that one.");
 }

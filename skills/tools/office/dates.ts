@@ -5,14 +5,9 @@ const DAY_ZERO_1900 = Date.UTC(1899, 11, 30);
 const DAY_ZERO_1904 = Date.UTC(1904, 0, 1);
 const FALSE_LEAP_DAY = 60; // Excel counts a 29 February 1900, which never was
 
-// Excel's built-in formats have an id and no code. These ranges of ids are dates and times.
-const BUILT_IN_DATES = [
-  [14, 22],
-  [27, 36],
-  [45, 45],
-  [47, 47],
-  [50, 58],
-];
+// Excel's built-in formats have an id and no code. These ids are dates and times.
+const BUILT_IN_DATES = [14, 15, 16, 17, 18, 19, 20, 21, 22, 45, 47];
+const EAST_ASIAN_DATES = [27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 50, 51, 52, 53, 54, 55, 56, 57, 58];
 // The pieces of a format's code in which a letter does not stand for part of a date.
 const QUOTED = /"[^"]*"/.source;
 const DURATION = /\[h+\].*/.source;
@@ -23,7 +18,7 @@ const DATE_FIELD = /[ymdh]/i;
 
 /** `code` is what the workbook defines for this id, if anything, such as "yyyy-mm-dd". */
 export function isDateFormat(id: number, code: string | undefined): boolean {
-  if (code === undefined) return BUILT_IN_DATES.some(([first, last]) => id >= first && id <= last);
+  if (code === undefined) return BUILT_IN_DATES.includes(id) || EAST_ASIAN_DATES.includes(id);
   return DATE_FIELD.test(code.replace(NOT_DATE_FIELDS, ""));
 }
 

@@ -16,19 +16,10 @@ export function equationText(element: Element, textOf: TextOf): string | undefin
   const isDeleted = childOf(childOf(settings, "ctrlPr"), "del");
   if (isDeleted) return element.children.map(textOf).join("");
 
-  function part(name: string): string {
-    const child = childOf(element, name);
-    return child ? textOf(child) : "";
-  }
-  function parts(name: string): string[] {
-    return element.children.filter((child) => child.name === name).map(textOf);
-  }
-  function symbol(name: string, usual: string): string {
-    return settingOf(childOf(settings, name)) ?? usual;
-  }
-  function scripts(): string {
-    return shifted(part("sub"), "down") + shifted(part("sup"), "up");
-  }
+  const parts = (name: string): string[] => element.children.filter((child) => child.name === name).map(textOf);
+  const part = (name: string): string => parts(name).join("");
+  const symbol = (name: string, usual: string): string => settingOf(childOf(settings, name)) ?? usual;
+  const scripts = (): string => shifted(part("sub"), "down") + shifted(part("sup"), "up");
 
   // In each of them, <e> is what the structure applies to.
   switch (element.name) {

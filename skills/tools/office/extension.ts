@@ -1,63 +1,34 @@
 // Office files, with no library: each is a zip of XML. The model gives content, never markup, so whatever it writes,
-// the file opens. Only `create` changes anything, so only `create` asks for approval.
+// the file opens. `create` always asks for approval, and `inspect` only where read_file would.
 
-import { existsSync } from "node:fs";
-import { type Agent, describe, locate, readBytes } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
+import { join } from "node:path";
+import { type Agent, fields, holdsSecrets, type Run, stat } from "../../../agent-loop-mini.ts";
+import { checkReplaceable, fileNamedIn, type Source, writeKeepingOld } from "../shared/files.ts";
 import { type Content, create } from "./create.ts";
-import { inspectPage, type PageRequest } from "./inspect.ts";
+import { inspect, type Place } from "./inspect.ts";
 
-type OfficeArgs = Content & PageRequest & { action: string; path: string; overwrite?: boolean };
-
-const MAX_FILE_BYTES = 100 * 1024 * 1024;
+type OfficeArgs = Content & Place & { action: string; path: string; overwrite?: boolean };
 
 const TEXT = { type: "string" };
 const ROW = { type: "array", items: { type: ["string", "number", "boolean", "null"] } };
-const SLIDE = {
-  type: "object",
-  properties: { title: TEXT, body: { type: ["string", "array"], items: TEXT } },
-  additionalProperties: false,
+const SLIDE = fields({}, { title: TEXT, body: { type: ["string", "array"], items: TEXT } });
+const REQUIRED = { action: { type: "string", enum: ["create", "inspect"] }, path: TEXT };
+const CONTENT = {
+  title: TEXT,
+  content: TEXT,
+  data: { type: "array", items: ROW },
+  slides: { type: "array", items: SLIDE },
 };
-const PARAMETERS = {
-  type: "object",
-  properties: {
-    action: { type: "string", enum: ["create", "inspect"] },
-    path: TEXT,
-    title: TEXT,
-    content: TEXT,
-    data: { type: "array", items: ROW },
-    slides: { type: "array", items: SLIDE },
-    overwrite: { type: "boolean" },
-    offset: { type: "integer", minimum: 0 },
-    sheet: TEXT,
-    row: { type: "integer", minimum: 1 },
-  },
-  required: ["action", "path"],
-  additionalProperties: false,
-};
+const PLACE = { offset: { type: "integer", minimum: 0 }, sheet: TEXT, row: { type: "integer", minimum: 1 } };
 
-async function inspectFile(path: string, request: PageRequest, signal: AbortSignal): Promise<string> {
-  const bytes = readBytes(path, MAX_FILE_BYTES);
-  try {
-    return await inspectPage(bytes, request, signal);
-  } catch (error) {
-    signal.throwIfAborted();
-    // A RangeError comes of following a position that lies outside the file.
-    const cause = error instanceof RangeError ? "it is damaged." : describe(error);
-    throw new Error(`Cannot read ${path}: ${cause}`);
-  }
-}
-
-function createFile(path: string, args: OfficeArgs): string {
-  if (args.sheet || args.row) {
-    throw new Error("sheet and row are for inspect. To name a new workbook's sheet, give title.");
-  }
+/** The file that a call would write. Throws if it may not. */
+function draft(args: OfficeArgs, run: Run): Source {
+  if (args.sheet || args.row) throw new Error("sheet and row are for inspect. To name a new sheet, give title.");
+  const path = fileNamedIn(args, run);
   const bytes = create(args.path, args);
-  if (existsSync(path) && !args.overwrite) {
-    throw new Error(`${args.path} exists. Pick a new name, or set overwrite.`);
-  }
-  writeWhole(path, bytes);
-  return `Created ${args.path} (${bytes.length} bytes).`;
+  if (stat(path) && !args.overwrite) throw new Error(`${args.path} exists. Pick a new name, or set overwrite.`);
+  checkReplaceable(path, args, run);
+  return { path, bytes };
 }
 
 export default function (agent: Agent): void {
@@ -65,12 +36,18 @@ export default function (agent: Agent): void {
     description:
       "create a .docx (title, content with # headings and lists), .xlsx (data: rows) or .pptx (slides), " +
       "or inspect one to get its text (of an .xlsx, one sheet if you name it, from any row).",
-    parameters: PARAMETERS,
-    risky: (args) => args.action !== "inspect",
-    execute(args: OfficeArgs, run) {
-      const path = locate(args.path, [run.agent.workspace]);
-      if (args.action === "inspect") return inspectFile(path, args, run.signal);
-      return createFile(path, args);
+    parameters: fields(REQUIRED, { ...CONTENT, overwrite: { type: "boolean" }, ...PLACE }),
+    risky: (args, run) => args.action === "create" || holdsSecrets(fileNamedIn(args, run)),
+    preview(args: OfficeArgs, run) {
+      if (args.action === "create") draft(args, run);
+      return undefined; // the call itself shows all there is to approve
+    },
+    execute(args: OfficeArgs, run, signal) {
+      if (args.action === "inspect") return inspect(fileNamedIn(args, run), { ...args, signal }, run);
+      const file = draft(args, run);
+      // The model has seen only the old file's text. Its pictures and formatting live on in the copy.
+      const copy = writeKeepingOld({ ...file, args, history: join(agent.home, "replaced") }, run);
+      return `Created ${args.path} (${file.bytes.length} bytes).${copy ? ` The old file is kept as ${copy}.` : ""}`;
     },
   });
 }

@@ -3,6 +3,7 @@
 //   <c r="A1" t="s"><v>0</v></c>        A1: "Rent"       the first of the strings that all sheets share
 //   <c r="C1" s="1"><v>45658</v></c>    C1: 2025-01-01   a number, whose style makes it a date
 
+import { columnName, MAX_COLUMNS } from "./create-xlsx.ts";
 import { dateText, isDateFormat } from "./dates.ts";
 import { type Look, lookOfFont, marked } from "./looks.ts";
 import { follow, linked, type Part, parsePart } from "./parts.ts";
@@ -50,11 +51,7 @@ function readTables(book: Part): Tables {
   const [strings] = linked(book, "sharedStrings");
   const [styles] = linked(book, "styles");
   const date1904 = attributeOf(findFirst(parsePart(book), "workbookPr"), "date1904");
-  return {
-    sharedString: sharedStrings(strings),
-    styles: readStyles(parsePart(styles)),
-    from1904: isTrue(date1904),
-  };
+  return { sharedString: sharedStrings(strings), styles: readStyles(parsePart(styles)), from1904: isTrue(date1904) };
 }
 
 /** Text is quoted, to tell "7" from 7. */
@@ -82,38 +79,46 @@ function cellText(cell: Element, tables: Tables): string {
     const formula = childOf(cell, "f");
     return formula ? marked(`formula(${formula.text})`, look) : "";
   }
-  if (type === "s") {
-    const text = tables.sharedString(Number(value));
-    return quoted(textOf(text, lookOf, look));
-  }
+  if (type === "s") return quoted(textOf(tables.sharedString(Number(value)), lookOf, look));
   if (type === "str") return quoted(marked(value, look));
   if (type === "b") return marked(value === "1" ? "TRUE" : "FALSE", look);
   if (type === "n" && isDate) return marked(dateText(Number(value), tables.from1904), look);
   return marked(value, look);
 }
 
-function rowText(row: Element, tables: Tables): string {
+const isHidden = (element: Element): boolean => isTrue(attributeOf(element, "hidden"));
+
+function rowText(row: Element, hiddenColumns: Set<string>, tables: Tables): string {
   const cells = [];
   for (const cell of find(row, "c")) {
     const place = attributeOf(cell, "r") ?? "?";
     const text = cellText(cell, tables);
-    if (text) cells.push(`${place}: ${text}`);
+    const isUnseen = isHidden(row) || hiddenColumns.has(place.replace(/\d+/, ""));
+    if (text) cells.push(`${place}${isUnseen ? " (hidden)" : ""}: ${text}`);
   }
   return cells.length > 0 ? `${cells.join(" | ")}\n` : "";
 }
 
 function* readSheet(sheet: Part, firstRow: number, tables: Tables): Generator<string> {
+  const hiddenColumns = new Set<string>();
   let number = 0;
-  for (const row of cutOut(sheet.read(), ["row"])) {
-    number = Number(attributeOf(peek(row), "r") ?? number + 1);
-    // Even a row that is passed over gives a piece, since the caller can stop only between pieces.
-    yield number < firstRow ? "" : rowText(parseXml(row), tables);
+  for (const xml of cutOut(sheet.read(), ["col", "row"])) {
+    const element = peek(xml);
+    const isRow = element?.name === "row";
+    if (isRow) number = Number(attributeOf(element, "r") ?? number + 1);
+    else if (element && isHidden(element)) for (const name of columnsOf(element)) hiddenColumns.add(name);
+    // Even what is passed over gives a piece, since the caller can stop only between pieces.
+    yield isRow && number >= firstRow ? rowText(parseXml(xml).children[0], hiddenColumns, tables) : "";
   }
 }
 
-function nameOf(sheet: Element): string {
-  return attributeOf(sheet, "name") ?? "";
+/** <col min="2" max="3"/> describes B and C. */
+function* columnsOf(col: Element): Generator<string> {
+  const last = Math.min(Number(attributeOf(col, "max")), MAX_COLUMNS);
+  for (let at = Math.max(Number(attributeOf(col, "min")), 1); at <= last; at++) yield columnName(at - 1);
 }
+
+const nameOf = (sheet: Element): string => attributeOf(sheet, "name") ?? "";
 
 /** The sheets' names, to show in a message. */
 export function listSheets(book: Part): string {

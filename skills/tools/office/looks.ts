@@ -1,7 +1,7 @@
 // Most formatting can be dropped, but some changes what a text says. Without it, a struck-out 100 and then 80 would
 // read as 10080, and a million as 106.
 //
-//   struck out   ~~100~~80        raised   10⁶  or  1^(st)        lowered   H₂O  or  V_(max)        hidden   left out
+//   struck out   ~~100~~80      raised   10⁶  or  1^(st)      lowered   H₂O  or  V_(max)      hidden   [hidden: 5]
 
 import { childOf, type Element, isTrue, settingOf } from "./xml.ts";
 
@@ -16,17 +16,12 @@ const SWITCHES = [
   ["dstrike", "doubleStruck"],
   ["vanish", "hidden"],
 ] as const;
+const SHIFTS: Record<string, Shift> = { superscript: "up", subscript: "down" };
 
 // Unicode has a raised and a lowered form of each of these characters.
 const PLAIN = "0123456789+-−";
 const RAISED = { characters: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", sign: "^" };
 const LOWERED = { characters: "₀₁₂₃₄₅₆₇₈₉₊₋₋", sign: "_" };
-
-function shiftOf(alignment: string | undefined): Shift {
-  if (alignment === "superscript") return "up";
-  if (alignment === "subscript") return "down";
-  return "none";
-}
 
 /** Word and Excel describe a font alike: <rPr><strike/><vertAlign val="superscript"/></rPr>. */
 export function lookOfFont(font: Element | undefined): Look {
@@ -37,7 +32,7 @@ export function lookOfFont(font: Element | undefined): Look {
     if (setting) look[field] = isTrue(settingOf(setting) ?? "true");
   }
   const alignment = childOf(font, "vertAlign");
-  if (alignment) look.shift = shiftOf(settingOf(alignment));
+  if (alignment) look.shift = SHIFTS[settingOf(alignment) ?? ""] ?? "none";
   return look;
 }
 
@@ -54,16 +49,10 @@ export function marked(text: string, look: Look): string {
   const words = text.trim();
   if (!words) return text;
   let result = shifted(words, look.shift);
-  if (isStruck(look)) result = `~~${result}~~`;
+  if (look.struck || look.doubleStruck) result = `~~${result}~~`;
+  if (look.hidden) result = `[hidden: ${result}]`;
   const start = text.indexOf(words);
   return text.slice(0, start) + result + text.slice(start + words.length);
 }
 
-function isStruck(look: Look): boolean {
-  return Boolean(look.struck || look.doubleStruck);
-}
-
-export function haveSameMarks(one: Look, other: Look): boolean {
-  const sameShift = (one.shift ?? "none") === (other.shift ?? "none");
-  return sameShift && isStruck(one) === isStruck(other);
-}
+export const haveSameMarks = (one: Look, other: Look): boolean => marked("x", one) === marked("x", other);

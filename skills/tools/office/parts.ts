@@ -13,43 +13,32 @@ type Link = { id?: string; type: string; open(): Part };
 
 const LINK_ID = "\\w+:id"; // r:id, under any prefix
 
-function parseChunks(chunks: Iterable<string> = []): Element {
-  return parseXml([...chunks].join(""));
-}
-
-function linksOf(archive: Archive, path: string): Link[] {
-  const { dir, base } = posix.parse(path);
-  const list = archive(posix.join(dir, "_rels", `${base}.rels`));
-  return find(parseChunks(list), "Relationship").map((link) => {
-    const type = attributeOf(link, "Type") ?? "";
-    const target = posix.resolve("/", dir, attributeOf(link, "Target") ?? "");
-    return {
-      id: attributeOf(link, "Id"),
-      type: posix.basename(type),
-      open: () => openPart(archive, target.slice(1)),
-    };
-  });
-}
+const parseChunks = (chunks: Iterable<string> = []): Element => parseXml([...chunks].join(""));
 
 function openPart(archive: Archive, path: string): Part {
+  const { dir, base } = posix.parse(path);
+  const list = parseChunks(archive(posix.join(dir, "_rels", `${base}.rels`)));
+  const links = find(list, "Relationship").map((link): Link => {
+    const type = posix.basename(attributeOf(link, "Type") ?? "");
+    const target = posix.resolve("/", dir, attributeOf(link, "Target") ?? "");
+    return { id: attributeOf(link, "Id"), type, open: () => openPart(archive, target.slice(1)) };
+  });
   function read(): Iterable<string> {
     const chunks = archive(path);
     if (!chunks) throw new Error(`its part ${path} is missing.`);
     return chunks;
   }
-  return { links: linksOf(archive, path), read };
+  return { links, read };
 }
 
 /** The part that holds the document, the workbook or the deck. The file as a whole, with no path, links to it. */
-export function openMainPart(bytes: Buffer): Part | undefined {
-  const file = openPart(openArchive(bytes), "");
-  return linked(file, "officeDocument")[0];
+export function openMainPart(bytes: Buffer): Part {
+  const [main] = linked(openPart(openArchive(bytes), ""), "officeDocument");
+  return main ?? { links: [], read: () => [] };
 }
 
 /** The whole of a part as a tree, for those that are small. */
-export function parsePart(part: Part | undefined): Element {
-  return parseChunks(part?.read());
-}
+export const parsePart = (part: Part | undefined): Element => parseChunks(part?.read());
 
 /** The name of a part's outermost element, such as "workbook". */
 export function kindOf(part: Part): string | undefined {
@@ -63,8 +52,7 @@ export function kindOf(part: Part): string | undefined {
 }
 
 export function linked(part: Part, type: string): Part[] {
-  const links = part.links.filter((link) => link.type === type);
-  return links.map((link) => link.open());
+  return part.links.filter((link) => link.type === type).map((link) => link.open());
 }
 
 /** The part that an element such as <sheet r:id="rId1"/> refers to. */

@@ -15,12 +15,7 @@ export const NOT_CONTENT = new Set([
   "moveFrom", // or moved away
   "rPh", // a hint at how to pronounce a word
 ]);
-const CHARACTERS = new Map([
-  ["tab", "\t"],
-  ["br", "\n"],
-  ["cr", "\n"],
-  ["noBreakHyphen", "-"],
-]);
+const CHARACTERS = new Map(Object.entries({ tab: "\t", br: "\n", cr: "\n", noBreakHyphen: "-" }));
 const HEADING_STYLE = /^Heading([1-9])$/i;
 const LIST_STYLE = /^List(Bullet|Number)/;
 
@@ -33,7 +28,7 @@ function spansOf(element: Element, lookOf: LookOf, inherited: Look): Span[] {
   if (NOT_CONTENT.has(name)) return [];
   const look = lookOf(element, inherited);
   const text = name === "t" ? element.text : CHARACTERS.get(name);
-  if (text !== undefined) return look.hidden ? [] : [{ text, look }];
+  if (text !== undefined) return [{ text, look }];
 
   // Rows, equations and paragraphs put the marks into their own text, so as spans they have no look left to show.
   const innerText = (inner: Element): string => textOf(inner, lookOf, look);

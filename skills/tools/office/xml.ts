@@ -98,9 +98,7 @@ export function find(element: Element | undefined, name: string): Element[] {
   return element.children.flatMap((child) => (child.name === name ? [child] : find(child, name)));
 }
 
-export function findFirst(element: Element | undefined, name: string): Element | undefined {
-  return find(element, name)[0];
-}
+export const findFirst = (element: Element | undefined, name: string): Element | undefined => find(element, name)[0];
 
 /** Unlike `findFirst`, this looks only one level down. */
 export function childOf(element: Element | undefined, name: string): Element | undefined {
@@ -126,6 +124,4 @@ export function settingOf(element: Element | undefined): string | undefined {
   return attributeOf(element, "(?:\\w+:)?val");
 }
 
-export function isTrue(value: string | undefined): boolean {
-  return value === "1" || value === "true" || value === "on";
-}
+export const isTrue = (value = ""): boolean => ["1", "true", "on"].includes(value);

@@ -4,9 +4,11 @@
 //   header data  header data  …  entry entry …  end
 
 import { constants, gzipSync, inflateRawSync } from "node:zlib";
+import { encodingOf } from "../../../agent-loop-mini.ts";
 
 /** Gives a part's text in chunks, each unpacked only when it is asked for. Undefined if there is no such part. */
 export type Archive = (path: string) => Iterable<string> | undefined;
+type Packed = { data: Buffer; isStored: boolean };
 
 // Each kind of record starts with a signature. The other numbers are where its fields lie, in bytes from its start.
 const HEADER = { signature: 0x04034b50, nameLength: 26, extraLength: 28, name: 30 };
@@ -95,8 +97,8 @@ export function zip(parts: Map<string, string>): Buffer {
   return Buffer.concat([...files, directory, end]);
 }
 
-/** Where each file's entry starts, by its name in lower case: Office ignores the case of names. */
-function readDirectory(bytes: Buffer): Map<string, number> {
+/** Each file's data, by its name in lower case: Office ignores the case of names. */
+function readDirectory(bytes: Buffer): Map<string, Packed> {
   if (bytes.toString("hex", 0, 4) === OLD_OFFICE_SIGNATURE) {
     throw new Error("it has a password, or is in the format before 2007.");
   }
@@ -105,35 +107,19 @@ function readDirectory(bytes: Buffer): Map<string, number> {
   let entry = bytes.readUInt32LE(end + END.directory);
   if (entry === SEE_ZIP64) throw new Error("it uses the Zip64 format, which is not supported.");
 
-  const entries = new Map<string, number>();
+  const files = new Map<string, Packed>();
   while (bytes.readUInt32LE(entry) === ENTRY.signature) {
-    const nameStart = entry + ENTRY.name;
-    const nameEnd = nameStart + bytes.readUInt16LE(entry + ENTRY.nameLength);
-    const extraLength = bytes.readUInt16LE(entry + ENTRY.extraLength);
-    const commentLength = bytes.readUInt16LE(entry + ENTRY.commentLength);
-    const name = bytes.toString("utf8", nameStart, nameEnd);
-    entries.set(name.toLowerCase(), entry);
-    entry = nameEnd + extraLength + commentLength;
+    const record = bytes.subarray(entry);
+    const nameEnd = ENTRY.name + record.readUInt16LE(ENTRY.nameLength);
+    const header = bytes.subarray(record.readUInt32LE(ENTRY.header));
+    const start = HEADER.name + header.readUInt16LE(HEADER.nameLength) + header.readUInt16LE(HEADER.extraLength);
+    const data = header.subarray(start, start + record.readUInt32LE(ENTRY.packedSize));
+    const name = record.toString("utf8", ENTRY.name, nameEnd).toLowerCase();
+    files.set(name, { data, isStored: record.readUInt16LE(ENTRY.method) === STORED });
+    entry += nameEnd + record.readUInt16LE(ENTRY.extraLength) + record.readUInt16LE(ENTRY.commentLength);
   }
-  const expected = bytes.readUInt16LE(end + END.entryCount);
-  if (entries.size < expected) throw new Error("its directory is damaged.");
-  return entries;
-}
-
-function packedData(bytes: Buffer, entry: number): Buffer {
-  const header = bytes.readUInt32LE(entry + ENTRY.header);
-  const nameLength = bytes.readUInt16LE(header + HEADER.nameLength);
-  const extraLength = bytes.readUInt16LE(header + HEADER.extraLength);
-  const start = header + HEADER.name + nameLength + extraLength;
-  const size = bytes.readUInt32LE(entry + ENTRY.packedSize);
-  return bytes.subarray(start, start + size);
-}
-
-/** What the first `length` bytes unpack to. The size that an entry claims may be a lie, so `maxBytes` is enforced. */
-function inflateStart(packed: Buffer, length: number, maxBytes: number): Buffer {
-  // Z_SYNC_FLUSH tells zlib that it is no error for the data to stop short.
-  const finishFlush = length < packed.length ? constants.Z_SYNC_FLUSH : constants.Z_FINISH;
-  return inflateRawSync(packed.subarray(0, length), { finishFlush, maxOutputLength: maxBytes + 1 });
+  if (files.size < bytes.readUInt16LE(end + END.entryCount)) throw new Error("its directory is damaged.");
+  return files;
 }
 
 // Without callbacks, zlib cannot pause. So we unpack from the start again and again, twice as far each time, and
@@ -141,9 +127,11 @@ function inflateStart(packed: Buffer, length: number, maxBytes: number): Buffer 
 function* inflateInSteps(packed: Buffer, path: string, room: number): Generator<Buffer> {
   let given = 0;
   for (let length = FIRST_STEP_BYTES; ; length *= 2) {
+    // Z_SYNC_FLUSH tells zlib that it is no error for the data to stop short.
+    const finishFlush = length < packed.length ? constants.Z_SYNC_FLUSH : constants.Z_FINISH;
     let data: Buffer;
     try {
-      data = inflateStart(packed, length, room);
+      data = inflateRawSync(packed.subarray(0, length), { finishFlush, maxOutputLength: room + 1 });
     } catch (error) {
       throw new Error(error instanceof RangeError ? TOO_LARGE : `its part ${path} is damaged.`);
     }
@@ -153,36 +141,23 @@ function* inflateInSteps(packed: Buffer, path: string, room: number): Generator<
   }
 }
 
-/** All that is unpacked from one archive counts against one limit. */
+/** All that is unpacked from one archive counts against one limit, since the size that an entry claims may be a lie. */
 export function openArchive(bytes: Buffer): Archive {
-  const entries = readDirectory(bytes);
+  const files = readDirectory(bytes);
   let room = MAX_UNPACKED_BYTES;
 
-  function* textOf(entry: number, path: string): Generator<string> {
-    const packed = packedData(bytes, entry);
-    const isStored = bytes.readUInt16LE(entry + ENTRY.method) === STORED;
-    const chunks = isStored ? [packed] : inflateInSteps(packed, path, room);
+  function* textOf({ data, isStored }: Packed, path: string): Generator<string> {
     let decoder: TextDecoder | undefined;
-    for (const chunk of chunks) {
+    for (const chunk of isStored ? [data] : inflateInSteps(data, path, room)) {
       room -= chunk.length;
       if (room < 0) throw new Error(TOO_LARGE);
-      const encoding = chunk[0] === 0xff ? "utf-16le" : "utf-8";
-      decoder ??= new TextDecoder(encoding as "utf-8");
+      decoder ??= new TextDecoder(encodingOf(chunk));
       yield decoder.decode(chunk, { stream: true }); // a chunk may end in the middle of a character
     }
   }
 
   return (path) => {
-    const entry = entries.get(path.toLowerCase());
-    return entry === undefined ? undefined : textOf(entry, path);
-  };
-}
-
-/** Returns a function that unpacks one whole part by name. */
-export function unzip(bytes: Buffer): (path: string) => string | undefined {
-  const archive = openArchive(bytes);
-  return (path) => {
-    const chunks = archive(path);
-    return chunks && [...chunks].join("");
+    const file = files.get(path.toLowerCase());
+    return file && textOf(file, path);
   };
 }

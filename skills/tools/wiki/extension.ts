@@ -5,13 +5,13 @@
 //
 // The index and the backlinks are worked out from the pages each time, so they cannot go stale.
 
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, fields, type Run, readBytes, readText } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
-import { rank } from "../memory-search/extension.ts";
+import { type Agent, decode, fields, holdsSecrets, type Run, readBytes } from "../../../agent-loop-mini.ts";
+import { type Note, notesIn, rank } from "../memory-search/extension.ts";
+import { writeKeepingOld } from "../shared/files.ts";
+import { pageOf } from "../shared/pages.ts";
 
-const MAX_PAGE = 15_000; // so that `read` always returns a page whole, and a rewrite loses nothing
 const MAX_NAME = 60;
 const MAX_GIST = 100;
 const VALID_NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}.+#'()-]*$/u;
@@ -20,9 +20,9 @@ const SECTION = /#(?=\p{L}).*/u; // the end of [[Page#Section]], but not of [[C#
 const FIRST_LINE_OF_PROSE = /^[^#\n].*/m;
 const TEXT = { type: "string" };
 const ACTION = { type: "string", enum: ["write", "read", "search", "index", "backlinks"] };
+const OFFSET = { type: "integer", minimum: 0 };
 
-type Page = { name: string; path: string; text: string };
-type WikiArgs = { action: string; page?: string; content?: string; query?: string };
+type WikiArgs = { action: string; page?: string; content?: string; query?: string; offset?: number };
 
 /** "Billing Service" and "billing-service" are one page. */
 function toName(title: string): string {
@@ -40,36 +40,12 @@ function checkName(title = ""): string {
   throw new Error(`Give page: a name of up to ${MAX_NAME} letters, digits, spaces and hyphens. "${title}" is not one.`);
 }
 
-/** The user may add files by hand, so a page's name comes from its file's, however that is spelt. */
-function loadPages(folder: string, run: Run): Page[] {
-  const files = existsSync(folder) ? readdirSync(folder).filter((file) => file.endsWith(".md")) : [];
-  return files.sort().map((file) => {
-    const page = { name: toName(file), path: join(folder, file) };
-    try {
-      return { ...page, text: readText(page.path) };
-    } catch (error) {
-      run.emit({ type: "warning", message: `Wiki page skipped: ${describe(error)}` });
-      return { ...page, text: "" };
-    }
-  });
-}
-
-function write(folder: string, { name, path }: Omit<Page, "text">, content = ""): void {
-  if (!content.trim() || content.length > MAX_PAGE) throw new Error(`Give content: 1 to ${MAX_PAGE} characters.`);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  // No approval is asked, so a rewrite must not be able to destroy anything. The old text is kept.
-  const stamp = `${Date.now()}.${crypto.randomUUID().slice(0, 4)}`;
-  const earlier = join(folder, "history", `${name}.${stamp}.md`);
-  if (existsSync(path)) writeWhole(earlier, readBytes(path));
-  writeWhole(path, content);
-}
-
 function gist(text: string): string {
   const [line = ""] = FIRST_LINE_OF_PROSE.exec(text) ?? [];
   return line.slice(0, MAX_GIST);
 }
 
-function index(pages: Page[]): string {
+function index(pages: Note[]): string {
   const lines = pages.map(({ name, text }) => `[[${name}]] ${gist(text)}`);
   const wanted = new Set(pages.flatMap((page) => linksIn(page.text)));
   for (const { name } of pages) wanted.delete(name);
@@ -77,38 +53,46 @@ function index(pages: Page[]): string {
   return lines.join("\n") || "The wiki is empty.";
 }
 
-function search(pages: Page[], query?: string): string {
+function search(pages: Note[], query?: string): string {
   if (!query) throw new Error("search needs a query.");
-  const lines = pages.flatMap((page) => {
-    const texts = [page.name, ...page.text.split("\n")];
-    return texts.map((text) => ({ source: page.name, text }));
-  });
-  return rank(query, lines).join("\n") || "No matches.";
+  const withNames = pages.map((page) => ({ ...page, text: `${page.name}\n${page.text}` }));
+  return rank(query, withNames);
 }
 
-function backlinks(pages: Page[], name: string): string {
+function backlinks(pages: Note[], name: string): string {
   const sources = pages.filter((page) => linksIn(page.text).includes(name));
   return sources.map((source) => `[[${source.name}]]`).join("\n") || `No page links to ${name}.`;
+}
+
+function execute(args: WikiArgs, run: Run, signal: AbortSignal): string | Promise<string> {
+  const { action, content = "", offset } = args;
+  const folder = join(run.agent.home, "wiki");
+  // The user may add files by hand, so a page's name comes from its file's, however that is spelt.
+  const pages = notesIn(folder, run).map((note) => ({ ...note, name: toName(note.name) }));
+  if (action === "index") return pageOf([index(pages)], { offset, signal }, run);
+  if (action === "search") return search(pages, args.query);
+
+  const name = checkName(args.page);
+  if (action === "backlinks") return backlinks(pages, name);
+  const page = pages.find((page) => page.name === name);
+  const path = page?.path ?? join(folder, `${name}.md`);
+  if (action === "read") {
+    if (!page) throw new Error(`There is no page ${name}. index lists them.`);
+    if (holdsSecrets(realpathSync(path))) throw new Error(`${path} leads to a file of secrets.`);
+    const bytes = readBytes(path);
+    return pageOf([decode(bytes, path)], { offset, source: { path, bytes }, signal }, run);
+  }
+
+  if (!content.trim()) throw new Error("Give content: the whole text of the page.");
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeKeepingOld({ path, bytes: Buffer.from(content), args, history: join(folder, "history") }, run);
+  return `${page ? "Replaced" : "Created"} [[${name}]].`;
 }
 
 export default function (agent: Agent): void {
   agent.tools.set("wiki", {
     description: "Your own linked notes: write (page, content), read (page), search (query), index, backlinks (page).",
-    parameters: fields({ action: ACTION }, { page: TEXT, content: TEXT, query: TEXT }),
-    execute({ action, page: title, content, query }: WikiArgs, run) {
-      const folder = join(run.agent.home, "wiki");
-      const pages = loadPages(folder, run);
-      if (action === "index") return index(pages);
-      if (action === "search") return search(pages, query);
-      const name = checkName(title);
-      if (action === "backlinks") return backlinks(pages, name);
-      const page = pages.find((page) => page.name === name);
-      if (action === "read") {
-        if (!page) throw new Error(`There is no page ${name}. index lists them.`);
-        return readText(page.path);
-      }
-      write(folder, page ?? { name, path: join(folder, `${name}.md`) }, content);
-      return `${page ? "Replaced" : "Created"} [[${name}]].`;
-    },
+    parameters: fields({ action: ACTION }, { page: TEXT, content: TEXT, query: TEXT, offset: OFFSET }),
+    execute,
   });
 }
