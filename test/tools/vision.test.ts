@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { stage } from "../helpers.ts";
 
 const use = ["vision"];
@@ -41,4 +43,12 @@ test("what is not an image, too large or outside the workspace is refused", asyn
     { use },
   );
   expect(results.map((result) => result.output).join("\n")).toMatch(/not a PNG.*\n.*5 MB.*\n.*outside/);
+});
+
+test("a picture among secrets needs approval, and a macOS screenshot is found by the name that it seems to have", async () => {
+  const scene = await stage();
+  symlinkSync(scene.write(".ssh/backup.png", image("png")), join(scene.work, "cat.png"));
+  scene.write("Shot 9.41\u202fAM.png", image("png"));
+  const calls = ["cat.png", "Shot 9.41 AM.png"].map((path) => ["read_image", { path }]);
+  expect(await scene.results(calls, { use, approve: () => false })).toMatchObject([{ ok: false }, { ok: true }]);
 });

@@ -5,17 +5,19 @@
 //   to the protocol   the same, and then  user: [attached image 3fa9….png]
 //   on the wire       that message, with the picture after the label, in the form that the protocol has for one
 
-import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { extname, join } from "node:path";
 import type { Agent, Args, Message } from "../../../agent-loop-mini.ts";
-import { fields, locate, readBytes } from "../../../agent-loop-mini.ts";
+import { fields, holdsSecrets, readBytes } from "../../../agent-loop-mini.ts";
 import { writeWhole } from "../../companions/guards/safe-writes.ts";
+import { fingerprintOf } from "../../companions/guards/seen.ts";
 import { ENDPOINT } from "../../companions/providers/address.ts";
+import { fileNamedIn } from "../shared/files.ts";
 
 const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
 const REFERENCE = /^\[image (?<file>[\da-f]{32}\.(png|jpeg|gif|webp))\]/;
-const LABEL = /\[attached image (?<file>[\da-f]{32}\.(?:png|jpeg|gif|webp))\]/g;
+const AFTER_LABEL = /(?<=\[attached image [\da-f]{32}\.\w{3,4}\])/;
+const ENDING_LABEL = /\[attached image (?<file>[\da-f]{32}\.(png|jpeg|gif|webp))\]$/;
 // A file's first bytes say what it is. Its name may not.
 const SIGNATURES = {
   png: /^89504e470d0a1a0a/,
@@ -28,7 +30,10 @@ const SIGNATURES = {
 type Form = { text: string; image(mediaType: string, data: string): Args };
 const dataUrl = (mediaType: string, data: string): string => `data:${mediaType};base64,${data}`;
 const FORMS: Record<string, Form> = {
-  chat: { text: "text", image: (type, data) => ({ type: "image_url", image_url: { url: dataUrl(type, data) } }) },
+  "chat/completions": {
+    text: "text",
+    image: (type, data) => ({ type: "image_url", image_url: { url: dataUrl(type, data) } }),
+  },
   responses: {
     text: "input_text",
     image: (type, data) => ({ type: "input_image", image_url: dataUrl(type, data), detail: "auto" }),
@@ -44,14 +49,14 @@ export default function (agent: Agent): void {
   agent.tools.set("read_image", {
     description: "Look at a PNG, JPEG, GIF or WebP image in the workspace.",
     parameters: fields({ path: { type: "string" } }),
+    risky: (args, run) => holdsSecrets(fileNamedIn(args, run)),
     execute({ path }: { path: string }, run) {
-      const bytes = readBytes(locate(path, [run.agent.workspace]), MAX_IMAGE_BYTES);
+      const bytes = readBytes(fileNamedIn({ path }, run), MAX_IMAGE_BYTES);
       const start = bytes.toString("hex", 0, 12);
       const [type] = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start)) ?? [];
       if (!type) throw new Error(`${path} is not a PNG, JPEG, GIF or WebP image.`);
       // We keep a copy, named by its content, so that the history stays the same when the file changes.
-      const hash = createHash("sha256").update(bytes).digest("hex");
-      const file = `${hash.slice(0, 32)}.${type}`;
+      const file = `${fingerprintOf(bytes).slice(0, 32)}.${type}`;
       writeWhole(join(folder, file), bytes, 0o600);
       return `[image ${file}] ${path}`;
     },
@@ -61,7 +66,7 @@ export default function (agent: Agent): void {
   agent.protocol = async (question, key, run) => {
     // The labels go in first, so that the protocol can order and join them like any other message.
     const exchange = await inner({ ...question, messages: withLabels(question.messages) }, key, run);
-    const form = FORMS[ENDPOINT.exec(exchange.url)?.[1] ?? ""] ?? FORMS.chat;
+    const form = FORMS[ENDPOINT.exec(exchange.url)?.[1] ?? "chat/completions"];
     const sent = (exchange.body.messages ?? exchange.body.input ?? []) as Args[];
     for (const message of sent) {
       if (message.role === "user") attachPictures(message, form, folder);
@@ -95,19 +100,17 @@ function attachPictures(message: Args, form: Form, folder: string): void {
   if (expanded.length > parts.length) message.content = expanded;
 }
 
+/** Cuts a part's text after each label, and puts that label's picture there. */
 function expand(part: Args, form: Form, folder: string): Args[] {
-  const text = String(part.text);
-  const parts: Args[] = [];
-  let from = 0;
-  for (const label of text.matchAll(LABEL)) {
-    const end = label.index + label[0].length;
-    const path = join(folder, label.groups?.file ?? "");
-    parts.push({ ...part, text: text.slice(from, end) });
-    if (existsSync(path)) parts.push(form.image(`image/${extname(path).slice(1)}`, readFileSync(path, "base64")));
-    else parts.push({ ...part, text: "That picture is no longer stored." });
-    from = end;
-  }
-  if (from === 0) return [part];
-  if (text.slice(from).trim()) parts.push({ ...part, text: text.slice(from) });
-  return parts;
+  const texts = String(part.text).split(AFTER_LABEL);
+  return texts.flatMap((text) => {
+    const file = ENDING_LABEL.exec(text)?.groups?.file;
+    if (!file) return text.trim() ? { ...part, text } : [];
+    const path = join(folder, file);
+    const gone = { ...part, text: "That picture is no longer stored." };
+    const picture = existsSync(path)
+      ? form.image(`image/${extname(file).slice(1)}`, readFileSync(path, "base64"))
+      : gone;
+    return [{ ...part, text }, picture];
+  });
 }
