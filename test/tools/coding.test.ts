@@ -124,6 +124,40 @@ test("an excerpt never holds a part of a key", async () => {
   expect(output).not.toMatch(/sk-|789/);
 });
 
+test("a pattern cannot tell what a key begins with", async () => {
+  const scene = await stage();
+  scene.write("f", KEY);
+  expect(await outputs(scene, ["grep", { pattern: KEY.slice(0, 6) }])).toEqual(["Nothing found."]);
+});
+
+test("grep leaves out a file of secrets by any name, and says so", async () => {
+  const scene = await stage();
+  for (const path of [".env", ".ssh/config", ".env.example"]) scene.write(path, "PASSWORD=\n");
+  symlinkSync(".env", join(scene.work, "notes"));
+  const note = "[Not searched (may hold secrets; read_file asks the user):";
+  expect(await outputs(scene, ["grep", { pattern: "PASS" }], ["grep", { pattern: "PASS", path: "notes" }])).toEqual([
+    `.env.example:1: PASSWORD=\n${note} .env, .ssh/config, notes]`,
+    `No match in what was searched.\n${note} .env]`,
+  ]);
+});
+
+test("a search ends at the tool's time limit", async () => {
+  const scene = await stage();
+  scene.write("f", `${"a".repeat(900)}!\n`.repeat(500));
+  const agent = await scene.agent({ ...options, toolSeconds: 0.3 });
+  const grep = agent.tools.get("grep");
+  const searches = [];
+  agent.tools.set("grep", { ...grep, execute: (...given) => (searches[0] = grep.execute(...given)) });
+  await scene.results([["grep", { pattern: "a.*a.*a$" }]], { agent });
+  await expect(searches[0]).rejects.toThrow("Timed out after 0.3 s");
+});
+
+test("a glob that would take for ever is given up", async () => {
+  const scene = await stage();
+  for (let copy = 0; copy < 100; copy++) scene.write(`${"a".repeat(200)}${copy}`, "");
+  expect((await outputs(scene, ["glob", { pattern: `${"*a".repeat(12)}b` }]))[0]).toContain("timed out");
+});
+
 test("a glob may be absolute, start at path, or hold brackets, and a long line shows its match", async () => {
   const scene = await stage();
   scene.write("app/[id]/page.ts", `${"x".repeat(500)}needle${"x".repeat(500)}`);

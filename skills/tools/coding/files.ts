@@ -3,10 +3,10 @@
 import { execFile } from "node:child_process";
 import { lstatSync, readdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { locate, type Run } from "../../../agent-loop-mini.ts";
-import { globToRegExp, matching } from "./glob.ts";
-
-export { matching, search } from "./glob.ts";
+import { type Agent, attempt, locate } from "../../../agent-loop-mini.ts";
+import { globToRegExp } from "./glob.ts";
+import { type Match, NO_MATCH, TIMED_OUT } from "./matcher.ts";
+import type { Report } from "./report.ts";
 
 const MAX_FILES = 100_000;
 const MAX_GIT_OUTPUT = 256 * 1024 * 1024;
@@ -15,11 +15,11 @@ const NEVER_WALKED = [".git", "node_modules"];
 const LIST_FILES = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
 const GIT_WAS_REFUSED = /could not open directory '(.+)\/': Permission denied/g;
 
-/** `forbidden` has the folders that we may not look into. */
-type Scan = { files: string[]; forbidden: string[] };
+/** What one call of ls, glob or grep works with. */
+export type Search = { agent: Agent; signal: AbortSignal; match: Match; report: Report };
 
 /** What is in a folder. It goes one level deep, so it works in a folder of any size. */
-export async function listFolder(path: string, { agent, signal }: Run): Promise<string[]> {
+export async function list({ path = "." }: { path?: string }, { agent, signal }: Search): Promise<string[]> {
   const folder = locate(path, [agent.workspace]);
   if (!statSync(folder).isDirectory()) return [relative(agent.workspace, folder)];
 
@@ -34,35 +34,23 @@ export async function listFolder(path: string, { agent, signal }: Run): Promise<
 }
 
 /** The files at or under `path` that match the glob, relative to the workspace. */
-export async function scan(glob: string, path: string, run: Run): Promise<Scan> {
-  const { workspace } = run.agent;
-  const start = locate(path, [workspace]);
-  const pattern = globToRegExp(glob, workspace, start);
-  const found = statSync(start).isDirectory() ? await scanFolder(start, run.signal) : { files: [start], forbidden: [] };
-  const names = found.files.map((file) => relative(workspace, file)).sort();
-  return {
-    files: matching(names, pattern).map((index) => names[index]),
-    forbidden: found.forbidden.map((folder) => `${relative(workspace, folder)}/`),
-  };
-}
-
-export async function findFiles(glob: string, path: string, run: Run): Promise<string[]> {
-  const { files } = await scan(glob, path, run);
-  return files;
+export async function findFiles(args: { pattern: string; path?: string }, search: Search): Promise<string[]> {
+  const { workspace } = search.agent;
+  const start = locate(args.path ?? ".", [workspace]);
+  const paths = statSync(start).isDirectory() ? await filesUnder(start, search) : [start];
+  const names = paths.map((path) => relative(workspace, path)).sort();
+  const positions = await search.match(globToRegExp(args.pattern, workspace, start), names);
+  if (!positions) throw new Error(`Not searched: ${TIMED_OUT}.`);
+  return names.filter((_name, index) => positions[index] !== NO_MATCH);
 }
 
 /** Links are listed, and never followed. */
-async function scanFolder(start: string, signal: AbortSignal): Promise<Scan> {
+async function filesUnder(start: string, { agent, signal, report }: Search): Promise<string[]> {
   const files: string[] = [];
-  const forbidden: string[] = [];
-
   async function walk(folder: string): Promise<void> {
     signal.throwIfAborted();
     const entries = attempt(() => readdirSync(folder));
-    if (!entries) {
-      forbidden.push(folder);
-      return;
-    }
+    if (!entries) return report.skip(`${relative(agent.workspace, folder)}/`, "unreadable");
     const mayBeRepository = folder === start || entries.includes(".git");
     const gitFiles = mayBeRepository ? await askGit(folder, signal) : [];
     const names = gitFiles.length > 0 ? gitFiles : entries.filter((name) => !NEVER_WALKED.includes(name));
@@ -74,9 +62,8 @@ async function scanFolder(start: string, signal: AbortSignal): Promise<Scan> {
       if (files.length > MAX_FILES) throw new Error(`There are over ${MAX_FILES} files. Give a narrower path.`);
     }
   }
-
   await walk(start);
-  return { files, forbidden };
+  return files;
 }
 
 /** Git knows its own ignore rules best, so we ask it. Outside a repository this finds nothing. */
@@ -92,13 +79,4 @@ function askGit(folder: string, signal: AbortSignal): Promise<string[]> {
       resolve([...new Set(names)]); // during a merge, git lists a file once for each side
     });
   });
-}
-
-/** The action's result, or undefined if it throws. */
-export function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
-  }
 }

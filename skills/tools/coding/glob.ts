@@ -3,9 +3,7 @@
 //   src/**/*.{ts,js}   →   src/(?:.*/)?[^/]*\.(?:ts|js)
 
 import { relative } from "node:path";
-import { createContext, Script } from "node:vm";
 
-const MATCH_MS = 2000;
 const ANY_FOLDERS = "(?:.*/)?";
 const WILDCARDS: Record<string, string> = {
   "**/": ANY_FOLDERS,
@@ -45,25 +43,4 @@ function translateToken(token: string): string {
 
 function literal(text: string): string {
   return text.replace(PUNCTUATION, "\\$&");
-}
-
-// A glob with many stars can keep a regular expression busy, and the tool time limit cannot interrupt that. node:vm
-// can, at least between two names, which is enough for texts so short. The pattern goes in as data, never as code.
-const SEARCH_SCRIPT = new Script("texts.map((text) => text.search(pattern))");
-const scriptGlobals = createContext({});
-
-/** Where the pattern first matches in each text, or -1. */
-export function search(texts: string[], pattern: RegExp): number[] {
-  Object.assign(scriptGlobals, { texts, pattern });
-  try {
-    return SEARCH_SCRIPT.runInContext(scriptGlobals, { timeout: MATCH_MS });
-  } catch {
-    throw new Error("That pattern takes too long to match. Use a simpler one.");
-  }
-}
-
-/** The indexes of the texts that match. */
-export function matching(texts: string[], pattern: RegExp): number[] {
-  const positions = search(texts, pattern);
-  return [...texts.keys()].filter((index) => positions[index] >= 0);
 }

@@ -1,4 +1,4 @@
-// Matching a model's regular expression without freezing the agent.
+// Matching a model's pattern without freezing the agent.
 //
 // Even `function.*Error` takes most of a minute on one line of minified code, and while a match runs nothing else
 // does: no Ctrl-C, no time limit. Bun can interrupt it neither in node:vm nor in a worker thread. A process can
@@ -6,61 +6,50 @@
 
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { deadline } from "../../../agent-loop-mini.ts";
 
-export const MATCH_SECONDS = 2;
+const MATCH_SECONDS = 2;
+export const TIMED_OUT = `the pattern timed out after ${MATCH_SECONDS} s; use a simpler one`;
+export const NO_MATCH = -1;
 // The child's whole program. The pattern reaches it as data, never as code.
 const PROGRAM = `
-  process.on("message", ({ source, flags, lines }) => {
+  process.on("message", ({ source, flags, texts }) => {
     const pattern = new RegExp(source, flags);
-    process.send(lines.map((line) => line.search(pattern)));
+    process.send(texts.map((text) => text.search(pattern)));
   });
   process.send("ready");
 `;
 
-export class Matcher {
-  private pattern: RegExp;
-  private signal: AbortSignal;
-  private child?: ChildProcess;
+/** Where the pattern first matches in each text, or NO_MATCH. Undefined if that took too long. */
+export type Match = (pattern: RegExp, texts: string[]) => Promise<number[] | undefined>;
 
-  constructor(pattern: RegExp, signal: AbortSignal) {
-    this.pattern = pattern;
-    this.signal = signal;
-  }
-
-  /** Where the pattern first matches in each line, or -1. Undefined if that took too long. */
-  async search(lines: string[]): Promise<number[] | undefined> {
-    const child = this.child ?? (await this.start());
-    const { source, flags } = this.pattern;
-    child.send({ source, flags, lines });
-    const limit = new AbortController();
-    const timer = setTimeout(() => limit.abort(), MATCH_SECONDS * 1000);
-    try {
-      const [positions] = await once(child, "message", { signal: AbortSignal.any([this.signal, limit.signal]) });
-      return positions;
-    } catch (error) {
-      this.stop();
-      if (!limit.signal.aborted) throw error;
-      return undefined;
-    } finally {
-      clearTimeout(timer);
+/** Gives the work a way to match, and ends the child process when the work is over. */
+export async function withMatcher<T>(signal: AbortSignal, work: (match: Match) => Promise<T>): Promise<T> {
+  let child: ChildProcess | undefined;
+  const match: Match = async ({ source, flags }, texts) => {
+    if (!child || child.killed) {
+      // Not in the current folder, where Bun would run what a bunfig.toml names.
+      child = spawn(process.execPath, ["-e", PROGRAM], {
+        cwd: "/",
+        env: {},
+        stdio: ["ignore", "ignore", "ignore", "ipc"],
+      });
+      child.on("error", () => {}); // `once` reports those that matter; a message to a child that we killed does not
+      await once(child, "message", { signal });
     }
-  }
-
-  stop(): void {
-    this.child?.kill("SIGKILL");
-    this.child = undefined;
-  }
-
-  private async start(): Promise<ChildProcess> {
-    // Not in the current folder, where Bun would run what a bunfig.toml names.
-    const child = spawn(process.execPath, ["--eval", PROGRAM], {
-      cwd: "/",
-      env: {},
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
-    });
-    child.on("error", () => {}); // `once` reports those that matter; a message to a child that we killed does not
-    this.child = child;
-    await once(child, "message", { signal: this.signal });
-    return child;
+    child.send({ source, flags, texts });
+    const limit = deadline(MATCH_SECONDS, signal);
+    const [positions] = await once(child, "message", { signal: limit.signal }).catch(() => []);
+    clearTimeout(limit.timer);
+    signal.throwIfAborted();
+    if (!positions) child.kill("SIGKILL");
+    return positions;
+  };
+  try {
+    return await work(match);
+  } catch (error) {
+    throw signal.reason ?? error;
+  } finally {
+    child?.kill("SIGKILL");
   }
 }
