@@ -1,9 +1,10 @@
 import { expect, test } from "bun:test";
 import { gzipSync } from "node:zlib";
-import { download, isPublic } from "../../skills/tools/research/download.ts";
-import { searchDuckDuckGo } from "../../skills/tools/research/extension.ts";
+import { isPublic } from "../../skills/tools/research/addresses.ts";
+import { download } from "../../skills/tools/research/download.ts";
 import { readable } from "../../skills/tools/research/html.ts";
-import { listen, setEnv, stage } from "../helpers.ts";
+import { searchDuckDuckGo } from "../../skills/tools/research/search.ts";
+import { KEY, listen, setEnv, stage } from "../helpers.ts";
 
 const use = ["research"];
 const { signal } = new AbortController();
@@ -45,12 +46,14 @@ test("our own loopback server is refused however it is spelt, and after a redire
   });
   const { port } = new URL(url);
   for (const host of ["127.0.0.1", "localhost", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"]) {
-    await expect(download(`http://${host}:${port}/`, { signal, allowed: [] })).rejects.toThrow("not a public address");
+    await expect(download(new URL(`http://${host}:${port}/`), { signal, allowed: [] })).rejects.toThrow(
+      "not a public address",
+    );
   }
   const redirected = await fetchAllowed(await redirects(url));
   expect(redirected.output).toContain("AGENT_FETCH_ALLOW");
   expect(hits).toBe(0);
-  const { bytes } = await download(`http://localhost:${port}/`, { signal, allowed: ["localhost"] });
+  const { bytes } = await download(new URL(`http://localhost:${port}/`), { signal, allowed: ["localhost"] });
   expect(bytes.toString()).toBe("reached");
 });
 
@@ -76,9 +79,9 @@ test("a page becomes text with its title and links, in its own character set", a
 
 test("a long page comes in parts, and broken markup does not hang the reader", async () => {
   const url = await serves(`${"x".repeat(20_000)}END`, "text/plain");
-  expect((await fetchAllowed(url)).output).toEndWith("use offset 14000]");
-  expect((await fetchAllowed(url, { offset: 14_000 })).output).toEndWith("END");
-  for (const unit of ["<a ", '<a b="', '<a b="x" ', "<!--", "<nav>", "<script>", "&#"]) {
+  const [, offset] = /use offset (\d+)\]$/.exec((await fetchAllowed(url)).output);
+  expect((await fetchAllowed(url, { offset })).output).toEndWith(`/\n${"x".repeat(20_000 - offset)}END`);
+  for (const unit of ["<a ", '<a b="', '<a b="x" ', "<!--", "<nav>", "<script>", "&#", "<s>"]) {
     const { text } = readable(`ok${unit.repeat(200_000)}`);
     expect(text).toStartWith("ok");
   }
@@ -98,7 +101,7 @@ test.each([
 
 test("a page that never ends is given up", async () => {
   const url = await listen((_, response) => response.write("x"));
-  await expect(download(url, { signal, allowed: ["*"], seconds: 0.2 })).rejects.toThrow("No complete answer");
+  await expect(download(new URL(url), { signal, allowed: ["*"], seconds: 0.2 })).rejects.toThrow("Timed out");
 });
 
 test("DuckDuckGo's results are read, without its adverts or its redirects", async () => {
@@ -154,4 +157,23 @@ test("an argument that a tool does not take is refused", async () => {
   expect(search).toMatchObject({ ok: false, output: expect.stringContaining("site") });
   const page = await fetchAllowed(url, { method: "POST" });
   expect(page).toMatchObject({ ok: false, output: expect.stringContaining("method") });
+});
+
+test.each([
+  ["<del>100</del>80", "~~100~~80"],
+  ["<S class=old>100</S><span>80</span>", "~~100~~80"],
+  ['<span style="text-decoration:line-through"><span>1</span>00</span>80', "~~100~~80"],
+  ['<b class="red line-through">100</b><b class="hover:line-through">80</b>', "~~100~~80"],
+  ["10<sup>6</sup> H<sub>2</sub>O", "10^(6) H_(2)O"],
+])("%s reads as %s", (html, text) => {
+  expect(readable(html).text).toBe(text);
+});
+
+test("neither a title nor a page is cut inside a key", async () => {
+  for (const shift of [0, 8, 16]) {
+    const keys = "x".repeat(shift) + `${KEY} `.repeat(2000);
+    const { output } = await fetchAllowed(await serves(`<title>${keys}</title>${keys}`));
+    expect(output).toContain("[key hidden]");
+    expect(output).not.toMatch(/sk-|key-0|456789/);
+  }
 });

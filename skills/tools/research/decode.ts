@@ -1,5 +1,7 @@
 // From what a page sends to the characters that it means: first its bytes, and then entities such as &eacute;.
 
+import { attempt } from "../../../agent-loop-mini.ts";
+
 const BYTE_ORDER_MARKS: Record<string, string> = { efbb: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
 const CHARSET_IN_HEADER = /charset\s*=\s*["']?(?<charset>[\w-]+)/i;
 const CHARSET_IN_PAGE = /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?(?<charset>[\w-]+)/i;
@@ -15,25 +17,11 @@ const LATIN_1_NAMES = `nbsp iexcl cent pound curren yen brvbar sect uml copy ord
   ETH Ntilde Ograve Oacute Ocirc Otilde Ouml times Oslash Ugrave Uacute Ucirc Uuml Yacute THORN szlig
   agrave aacute acirc atilde auml aring aelig ccedil egrave eacute ecirc euml igrave iacute icirc iuml
   eth ntilde ograve oacute ocirc otilde ouml divide oslash ugrave uacute ucirc uuml yacute thorn yuml`.split(/\s+/);
-const OTHER_NAMES = new Map([
-  ["amp", "&"],
-  ["lt", "<"],
-  ["gt", ">"],
-  ["quot", '"'],
-  ["apos", "'"],
-  ["ndash", "–"],
-  ["mdash", "—"],
-  ["hellip", "…"],
-  ["lsquo", "‘"],
-  ["rsquo", "’"],
-  ["ldquo", "“"],
-  ["rdquo", "”"],
-  ["bull", "•"],
-  ["euro", "€"],
-  ["trade", "™"],
-  ["minus", "−"],
-  ["rarr", "→"],
-]);
+// Each of the other common ones, as its name and then its character.
+const OTHER_NAMES = `amp & lt < gt > quot " apos ' ndash – mdash — hellip … lsquo ‘ rsquo ’ ldquo “ rdquo ”
+  bull • euro € trade ™ minus − rarr → le ≤ ge ≥ ne ≠`;
+const NAMED = new Map(LATIN_1_NAMES.map((name, index) => [name, String.fromCharCode(LATIN_1_START + index)]));
+for (const [, name, character] of OTHER_NAMES.matchAll(/(\w+) (\S)/g)) NAMED.set(name, character);
 
 function decodeAs(charset: string, bytes: Buffer): string {
   // Streaming, because some releases of Node otherwise take windows-1252 for Latin-1.
@@ -49,18 +37,10 @@ export function decodePage(bytes: Buffer, contentType: string): string {
     CHARSET_IN_PAGE.exec(opening)?.groups?.charset,
   ];
   for (const charset of charsets) {
-    try {
-      if (charset) return decodeAs(charset, bytes);
-    } catch {
-      // A name that means nothing is passed over.
-    }
+    const text = charset && attempt(() => decodeAs(charset, bytes)); // a name that means nothing is passed over
+    if (text) return text;
   }
   return bytes.toString();
-}
-
-function characterNamed(name: string): string | undefined {
-  const index = LATIN_1_NAMES.indexOf(name);
-  return index >= 0 ? String.fromCharCode(LATIN_1_START + index) : OTHER_NAMES.get(name);
 }
 
 function characterNumbered(digits: string): string | undefined {
@@ -75,7 +55,7 @@ function characterNumbered(digits: string): string | undefined {
 /** An entity that we do not know stays as it was written. */
 export function decodeEntities(text: string): string {
   return text.replace(ENTITY, (whole, digits, name) => {
-    const character = name ? characterNamed(name) : characterNumbered(digits);
+    const character = name ? NAMED.get(name) : characterNumbered(digits);
     return character ?? whole;
   });
 }

@@ -7,19 +7,12 @@ import http from "node:http";
 import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { brotliDecompressSync, unzipSync } from "node:zlib";
+import { deadline } from "../../../agent-loop-mini.ts";
 import { isPublic } from "./addresses.ts";
 
-export { isPublic };
-
-type Request = {
-  signal: AbortSignal;
-  /** Hosts that need not be public, as HOST or HOST:PORT; or * for all. */
-  allowed: string[];
-  /** Fields to POST. Without them, the request is a GET. */
-  form?: Record<string, string>;
-  seconds?: number;
-};
-export type Download = { url: URL; status: number; type: string; bytes: Buffer };
+/** `allowed` has hosts that need not be public, as HOST or HOST:PORT; or * for all. A `form` makes it a POST. */
+type Request = { signal: AbortSignal; allowed: string[]; form?: Record<string, string>; seconds?: number };
+type Download = { url: URL; status: number; type: string; bytes: Buffer };
 
 const MAX_BYTES = 5 * 1024 * 1024;
 const MAX_REDIRECTS = 5;
@@ -32,16 +25,14 @@ const HEADERS = {
 };
 const FORM_HEADERS = { ...HEADERS, "content-type": "application/x-www-form-urlencoded" };
 
-async function checkedAddresses(url: URL, allowed: string[]): Promise<LookupAddress[]> {
-  const host = url.hostname.replace(IPV6_BRACKETS, "");
-  const family = isIP(host);
-  const addresses = family ? [{ address: host, family }] : await lookup(host, { all: true });
+const hostOf = (url: URL): string => url.hostname.replace(IPV6_BRACKETS, "");
+
+/** Throws if the URL may not be fetched. It looks up no name, which would already tell that name's server something. */
+export function checkUrl(url: URL, allowed: string[], addresses = [hostOf(url)].filter(isIP)): void {
+  if (!/^https?:$/.test(url.protocol)) throw new Error(`Only http and https can be fetched, not ${url.protocol}`);
   const isAllowed = ["*", url.host, url.hostname].some((name) => allowed.includes(name));
-  const allPublic = addresses.every(({ address }) => isPublic(address));
-  if (!isAllowed && !allPublic) {
-    throw new Error(`${url.host} is not a public address. The user can allow it in AGENT_FETCH_ALLOW.`);
-  }
-  return addresses;
+  if (isAllowed || addresses.every(isPublic)) return;
+  throw new Error(`${url.host} is not a public address. The user can allow it in AGENT_FETCH_ALLOW.`);
 }
 
 /** Why this file does not use fetch: it would look the name up again, and a hostile name server could then lie. */
@@ -54,10 +45,10 @@ function pinnedTo(addresses: LookupAddress[]): LookupFunction {
 }
 
 async function open(url: URL, { signal, allowed, form }: Request): Promise<http.IncomingMessage> {
-  if (url.protocol !== "http:" && url.protocol !== "https:") {
-    throw new Error(`Only http and https can be fetched, not ${url.protocol}`);
-  }
-  const addresses = await checkedAddresses(url, allowed);
+  checkUrl(url, allowed);
+  const addresses = await lookup(hostOf(url), { all: true });
+  const found = addresses.map(({ address }) => address);
+  checkUrl(url, allowed, found);
   const client = url.protocol === "https:" ? https : http;
   const body = form && new URLSearchParams(form).toString();
   const options = {
@@ -67,11 +58,7 @@ async function open(url: URL, { signal, allowed, form }: Request): Promise<http.
     lookup: pinnedTo(addresses),
     agent: false, // a connection from a shared pool might go to another address
   };
-  return new Promise((resolve, reject) => {
-    const request = client.request(url, options, resolve);
-    request.on("error", reject);
-    request.end(body);
-  });
+  return new Promise((resolve, reject) => client.request(url, options, resolve).on("error", reject).end(body));
 }
 
 /** We ask for no compression, and some servers use it anyway. A small download can unpack to gigabytes. */
@@ -97,40 +84,24 @@ async function readBody(response: http.IncomingMessage): Promise<Buffer> {
   return unpack(Buffer.concat(chunks), response.headers["content-encoding"]);
 }
 
-async function followRedirects(start: URL, request: Request): Promise<Download> {
-  let url = start;
-  let form = request.form;
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await open(url, { ...request, form });
-    const { statusCode: status = 0, headers } = response;
-    const location = status >= 300 && status < 400 ? headers.location : undefined;
-    if (!location) {
-      const bytes = await readBody(response);
-      return { url, status, type: headers["content-type"] ?? "", bytes };
-    }
-    response.destroy();
-    // A header arrives with a character for each byte, and an address is UTF-8.
-    const target = Buffer.from(location, "latin1").toString();
-    url = new URL(target, url);
-    form = undefined; // it was meant for the first address alone
-  }
-  throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
+async function followRedirects(url: URL, request: Request, redirects = 0): Promise<Download> {
+  if (redirects > MAX_REDIRECTS) throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
+  const response = await open(url, request);
+  const { statusCode: status = 0, headers } = response;
+  const location = status >= 300 && status < 400 ? headers.location : undefined;
+  if (!location) return { url, status, type: headers["content-type"] ?? "", bytes: await readBody(response) };
+  response.destroy();
+  // A header arrives with a character for each byte, and an address is UTF-8.
+  const target = new URL(Buffer.from(location, "latin1").toString(), url);
+  return followRedirects(target, { ...request, form: undefined }, redirects + 1); // a form is for one address alone
 }
 
-export async function download(address: string, request: Request): Promise<Download> {
-  if (!URL.canParse(address)) throw new Error(`"${address}" is not a URL. It should start with https://`);
-  const { seconds = MAX_SECONDS } = request;
-  const limit = new AbortController();
-  const tooSlow = new Error(`No complete answer in ${seconds} s.`);
-  const timer = setTimeout(() => limit.abort(tooSlow), seconds * 1000);
-  const signal = AbortSignal.any([request.signal, limit.signal]);
+export async function download(url: URL, request: Request): Promise<Download> {
+  const { signal, timer } = deadline(request.seconds ?? MAX_SECONDS, request.signal);
   try {
-    const result = await followRedirects(new URL(address), { ...request, signal });
-    signal.throwIfAborted(); // a body that we cut short can look complete
-    return result;
-  } catch (error) {
-    throw signal.aborted ? signal.reason : error;
+    return await followRedirects(url, { ...request, signal });
   } finally {
     clearTimeout(timer);
+    signal.throwIfAborted(); // whatever came of it, since a body that we cut short can look complete
   }
 }

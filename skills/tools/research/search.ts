@@ -2,7 +2,8 @@
 // search that found nothing.
 
 import { download } from "./download.ts";
-import { attribute, readable } from "./html.ts";
+import { readable } from "./html.ts";
+import { attribute } from "./tokens.ts";
 
 export type Hit = { title: string; url: string; content?: string };
 
@@ -24,8 +25,8 @@ function readHit(result: string): Hit {
 }
 
 export async function searchDuckDuckGo(query: string, signal: AbortSignal, address = DUCKDUCKGO): Promise<Hit[]> {
-  const allowed = [new URL(address).host];
-  const { status, bytes } = await download(address, { signal, allowed, form: { q: query } });
+  const url = new URL(address);
+  const { status, bytes } = await download(url, { signal, allowed: [url.host], form: { q: query } });
   const html = bytes.toString();
   const results = html.split(BEFORE_RESULT).slice(1);
   // Its robot check comes as an ordinary page, so "nothing found" is believed only when the page says so.
@@ -40,9 +41,8 @@ export async function searchDuckDuckGo(query: string, signal: AbortSignal, addre
 /** `base` is the user's own server, with or without /search at the end. */
 export async function searchSearxng(query: string, signal: AbortSignal, base: string): Promise<Hit[]> {
   const parameters = new URLSearchParams({ q: query, format: "json" });
-  const address = `${base.replace(SEARXNG_PATH, "")}/search?${parameters}`;
-  const allowed = [new URL(base).host];
-  const { status, type, bytes } = await download(address, { signal, allowed });
+  const url = new URL(`${base.replace(SEARXNG_PATH, "")}/search?${parameters}`);
+  const { status, type, bytes } = await download(url, { signal, allowed: [url.host] });
   if (status !== 200 || !type.includes("json")) {
     throw new Error(`SearXNG refused the search (HTTP ${status}). Its settings must list json under search.formats.`);
   }
