@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, setDefaultTimeout, spyOn, test } from "bun:test";
 import { chmodSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { asks, PROJECT, SLOW, setEnv, stage, until } from "../helpers.ts";
 
 setDefaultTimeout(SLOW);
@@ -50,15 +50,24 @@ for (const [name, backEnd] of BACK_ENDS) {
       expect(seen.output).not.toContain("canary");
     });
 
+    test("a skill's folder can be read, but the variable that it needs stays outside", async () => {
+      const scene = await stage();
+      const gate = "metadata: { openclaw: { requires: { env: [SHOP_TOKEN] } } }";
+      const skill = scene.write("../extra/shop/SKILL.md", `---\ndescription: Shop.\n${gate}\n---\n`);
+      scene.write("../home/.env", "SHOP_TOKEN=canary");
+      scene.replies.push(asks(["exec", { command: `grep -c Shop ${skill}; echo "<$SHOP_TOKEN>"` }]));
+      const { of } = await scene.cli(["--json", "-y", "--use", `sandbox,${dirname(skill)}`, "go"], { env });
+      expect(of("observation")[0].output).toBe("1\n<>\n");
+    });
+
     test("git's editor is switched off inside too", async () => {
       const [seen] = await run(await stage(), ["echo $GIT_EDITOR"], { GIT_EDITOR: "vi" });
       expect(seen.output).toBe("true\n");
     });
 
-    test("a command for bash runs whether or not there is one inside, and its files are the user's", async () => {
+    test("a command runs whether or not there is a bash inside, and its files are the user's", async () => {
       const scene = await stage();
-      const argv = ["bash", "-c", 'echo "$1" > made; exit 7', "name", "a b"];
-      const [result] = await run(scene, [["exec", { argv }]]);
+      const [result] = await run(scene, ['echo "a b" > made; exit 7']);
       expect([result.output, scene.read("made")]).toEqual([expect.stringContaining("7"), "a b\n"]);
       expect(statSync(join(scene.work, "made")).uid).toBe(process.getuid());
     });

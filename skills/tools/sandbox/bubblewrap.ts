@@ -1,8 +1,9 @@
 // The sandbox's first back end: bubblewrap builds a new, nearly empty view of the machine for each command.
 
 import { existsSync } from "node:fs";
-import type { Agent } from "../../../agent-loop-mini.ts";
-import { isWithin, PAGERS_AND_EDITORS, privateFolders, probe } from "./host.ts";
+import { type Agent, isWithin } from "../../../agent-loop-mini.ts";
+import { UNATTENDED } from "../../companions/guards/extension.ts";
+import { privateFolders, probe, skillFolders } from "./host.ts";
 
 // No network, no view of other processes, no privileges. When bubblewrap is killed, all inside dies with it.
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
@@ -11,20 +12,18 @@ const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/e
 const KEPT_VARIABLES = /^(PATH|LANG|LC_\w+|TERM|TZ)$/;
 
 /** Throws if bubblewrap does not work here. */
-export function useBubblewrap(agent: Agent, skillFolders: string[]): void {
-  probe("bwrap", [...ISOLATION, ...mounts(agent, skillFolders), "--", "true"]);
+export function useBubblewrap(agent: Agent): void {
+  probe("bwrap", [...ISOLATION, ...mounts(agent, []), "--", "true"]);
   const onHost = agent.runCommand;
-  agent.runCommand = (argv, run, command) => {
-    const options = [...ISOLATION, ...mounts(agent, skillFolders)];
-    return onHost(["bwrap", ...options, "--", ...argv], run, {
-      ...command,
-      env: { ...withoutUsersVariables(), ...command.env },
-    });
+  agent.runCommand = (argv, run, options) => {
+    const command = ["bwrap", ...ISOLATION, ...mounts(agent, skillFolders(run)), "--", ...argv];
+    const env = { ...withoutUsersVariables(agent), ...UNATTENDED, HOME: "/tmp", ...options.env };
+    return onHost(command, run, { ...options, env });
   };
 }
 
 /** Mounts apply in order, and a later one covers an earlier one. A "tmpfs" is an empty folder, kept in memory. */
-function mounts(agent: Agent, skillFolders: string[]): string[] {
+function mounts(agent: Agent, readable: string[]): string[] {
   const args: string[] = [];
   for (const folder of SYSTEM_FOLDERS) args.push("--ro-bind-try", folder, folder);
   args.push("--proc", "/proc");
@@ -36,7 +35,7 @@ function mounts(agent: Agent, skillFolders: string[]): string[] {
     const cameIn = SYSTEM_FOLDERS.some((folder) => isWithin(home, folder));
     if (cameIn && existsSync(home)) args.push("--tmpfs", home);
   }
-  for (const folder of skillFolders) args.push("--ro-bind", folder, folder);
+  for (const folder of readable) args.push("--ro-bind", folder, folder);
   args.push("--bind", agent.workspace, agent.workspace);
   args.push("--chdir", agent.workspace);
   args.push("--remount-ro", "/");
@@ -45,11 +44,7 @@ function mounts(agent: Agent, skillFolders: string[]): string[] {
 
 // Bubblewrap can unset variables for the command, but it stays inside itself, as process 1, where anyone may read its
 // own in /proc/1/environ. So it must not be given them at all. To `runCommand`, undefined means "leave this out".
-function withoutUsersVariables(): NodeJS.ProcessEnv {
-  const env: NodeJS.ProcessEnv = {};
-  for (const name of Object.keys(process.env)) {
-    const isKept = KEPT_VARIABLES.test(name) || PAGERS_AND_EDITORS.includes(name);
-    if (!isKept) env[name] = undefined;
-  }
-  return { ...env, HOME: "/tmp" };
+function withoutUsersVariables({ commandEnv }: Agent): NodeJS.ProcessEnv {
+  const hidden = Object.keys(commandEnv).filter((name) => !KEPT_VARIABLES.test(name));
+  return Object.fromEntries(hidden.map((name) => [name, undefined]));
 }

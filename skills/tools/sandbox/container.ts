@@ -1,8 +1,9 @@
 // The sandbox's second back end: one Docker or Podman container, started on the first command and removed at the end.
 
 import { execFile, spawn } from "node:child_process";
-import type { Agent } from "../../../agent-loop-mini.ts";
-import { PAGERS_AND_EDITORS, probe } from "./host.ts";
+import { type Agent, randomId, setting } from "../../../agent-loop-mini.ts";
+import { UNATTENDED } from "../../companions/guards/extension.ts";
+import { probe, skillFolders } from "./host.ts";
 
 const REMOVE_MS = 20_000;
 // `cat` ends when our end of its input closes, and the container ends with it. So even kill -9 leaves none behind.
@@ -12,29 +13,28 @@ const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", 
 const ENGINE_SETTING = /^(DOCKER|CONTAINERS?)_/;
 const SAYS_ROOTLESS = /^\s*rootless(: true)?$/m; // in `docker info`; Podman, installed as docker, adds the "true"
 
-type Settings = { engine: string; image: string; skillFolders: string[] };
 type Container = { name: string; ready: Promise<void>; remove(): Promise<void> };
 
-export function useContainer(agent: Agent, settings: Settings): void {
-  const folders = [agent.workspace, ...settings.skillFolders];
-  const awkward = folders.find((folder) => folder.includes(":"));
-  if (awkward) throw new Error(`a container cannot mount ${awkward} until it is renamed without a colon`);
-
-  const flags = [...confinement(agent.workspace, settings.skillFolders), ...userFlags(settings.engine)];
+/** Throws if the engine does not work here, or lacks the image. */
+export function useContainer(agent: Agent, engine: string): void {
+  const image = setting("AGENT_SANDBOX_IMAGE");
+  if (!image) throw new Error("AGENT_SANDBOX_IMAGE is not set");
+  probe(engine, ["image", "inspect", "--", image]);
+  const flags = [...confinement(agent.workspace), ...userFlags(engine)];
 
   let current: Container | undefined;
-  const removals: Promise<void>[] = [];
+  let removal: Promise<unknown> | undefined;
   function discard(container: Container): void {
     if (container !== current) return; // it is gone already
     current = undefined;
-    removals.push(container.remove());
+    removal = container.remove();
   }
 
   const onHost = agent.runCommand;
-  agent.runCommand = async (argv, run, { env = {}, ...options }) => {
-    await Promise.all(removals);
+  agent.runCommand = async (argv, run, options) => {
+    await removal;
     options.signal.throwIfAborted();
-    current ??= start(settings, flags);
+    current ??= start(engine, image, [...flags, ...skillFolders(run).flatMap((folder) => volume(folder, "ro"))]);
     const container = current;
     // Killing `docker exec` leaves its command running inside. So the whole container goes, and the next is new.
     const giveUp = (): void => discard(container);
@@ -43,9 +43,9 @@ export function useContainer(agent: Agent, settings: Settings): void {
     try {
       await container.ready;
       // `--env NAME` with no value copies it from the client's environment, which keeps it off the command line.
-      const names = [...PAGERS_AND_EDITORS, ...Object.keys(env)];
-      const envFlags = names.flatMap((name) => ["--env", name]);
-      const command = [settings.engine, "exec", ...envFlags, container.name, ...argv];
+      const env = { ...UNATTENDED, ...options.env };
+      const envFlags = Object.keys(env).flatMap((name) => ["--env", name]);
+      const command = [engine, "exec", ...envFlags, container.name, ...argv];
       return await onHost(command, run, { ...options, env: { ...engineSettings(), ...env } });
     } finally {
       options.signal.removeEventListener("abort", giveUp); // a later cancel spares what this command left running
@@ -55,13 +55,13 @@ export function useContainer(agent: Agent, settings: Settings): void {
   agent.hooks.push({
     async onClose() {
       if (current) discard(current);
-      await Promise.all(removals);
+      await removal;
     },
   });
 }
 
-function start({ engine, image }: Settings, flags: string[]): Container {
-  const name = `agent-loop-mini-${crypto.randomUUID().slice(0, 8)}`;
+function start(engine: string, image: string, flags: string[]): Container {
+  const name = `agent-loop-mini-${randomId()}`;
   const command = ["run", "--rm", "--interactive", "--name", name];
   const program = ["--entrypoint", "sh", "--", image, "-c", STAY_ALIVE];
   const client = spawn(engine, [...command, ...flags, ...program], { detached: true });
@@ -85,7 +85,7 @@ function start({ engine, image }: Settings, flags: string[]): Container {
   return { name, ready, remove };
 }
 
-function confinement(workspace: string, skillFolders: string[]): string[] {
+function confinement(workspace: string): string[] {
   const flags = ["--read-only"];
   flags.push("--network", "none");
   flags.push("--cap-drop", "ALL");
@@ -93,10 +93,12 @@ function confinement(workspace: string, skillFolders: string[]): string[] {
   flags.push("--tmpfs", "/tmp");
   flags.push("--env", "HOME=/tmp");
   for (const name of PROXY_VARIABLES) flags.push("--env", `${name}=`, "--env", `${name.toLowerCase()}=`);
-  for (const folder of skillFolders) flags.push("--volume", `${folder}:${folder}:ro`);
-  flags.push("--volume", `${workspace}:${workspace}`);
-  flags.push("--workdir", workspace);
-  return flags;
+  return [...flags, ...volume(workspace, "rw"), "--workdir", workspace];
+}
+
+function volume(folder: string, mode: "ro" | "rw"): string[] {
+  if (folder.includes(":")) throw new Error(`a container cannot mount ${folder} until it is renamed without a colon`);
+  return ["--volume", `${folder}:${folder}:${mode}`];
 }
 
 /** Files made inside should belong to the user outside. */

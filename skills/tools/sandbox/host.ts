@@ -1,20 +1,16 @@
 // What the sandbox asks of the machine that it runs on.
 
 import { spawnSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, sep } from "node:path";
-import type { Agent } from "../../../agent-loop-mini.ts";
-import { onPath } from "../../companions/front-matter/extension.ts";
+import { type Agent, asObject, attempt, isWithin, type Run } from "../../../agent-loop-mini.ts";
 
 const PROBE_MS = 20_000;
-/** The guards companion sets these so that no command waits in a pager or an editor. That must hold inside too. */
-export const PAGERS_AND_EDITORS = ["PAGER", "GIT_PAGER", "EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"];
 
 /** Tries a command and returns what it printed. If it does not work, this throws its last words. */
 export function probe(program: string, args: string[]): string {
-  if (!onPath(program)) throw new Error(`${program} is not installed`);
-  const { status, stdout, stderr } = spawnSync(program, args, { encoding: "utf8", timeout: PROBE_MS });
+  const { status, stdout, stderr, error } = spawnSync(program, args, { encoding: "utf8", timeout: PROBE_MS });
+  if (asObject(error).code === "ENOENT") throw new Error(`${program} is not installed`);
   if (status === 0) return stdout;
   const lastWords = stderr?.trim().split("\n").at(-1);
   throw new Error(`${program}: ${lastWords || "no answer"}`);
@@ -22,10 +18,10 @@ export function probe(program: string, args: string[]): string {
 
 /** The folders that no command may see: the user's home and the agent's. */
 export function privateFolders(agent: Agent): string[] {
-  const folders = [homedir(), agent.home];
-  return folders.map((folder) => (existsSync(folder) ? realpathSync(folder) : folder));
+  return [homedir(), agent.home].map((folder) => attempt(() => realpathSync(folder)) ?? folder);
 }
 
-export function isWithin(path: string, folder: string): boolean {
-  return (path + sep).startsWith(join(folder, sep));
+/** Skills may bring scripts, so the folders of those that are on can be read. */
+export function skillFolders({ agent, skills }: Run): string[] {
+  return skills.filter(({ off, folder }) => !off && !isWithin(folder, agent.workspace)).map(({ folder }) => folder);
 }

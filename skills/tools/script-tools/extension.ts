@@ -6,13 +6,10 @@
 //
 // Values travel as environment variables. Pasted into a command line, a value such as `; rm -r ~` would be code.
 
-import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type Agent, type Args, readText, type Tool } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, inShell, listFolder, readText, type Tool } from "../../../agent-loop-mini.ts";
 import { readHeader } from "./header.ts";
 
-// The script's text is passed along, not its path: a sandbox hides the home folder, and an editor may have added CRs.
-const LAUNCHER = 'command -v bash >/dev/null && exec bash -c "$1" "$0"; exec sh -c "$1" "$0"';
 const MAX_SCRIPT_BYTES = 100_000; // Linux allows 128 KB in one argument
 const SCRIPT_FILE = /^[^.].*\.sh$/;
 const TOOL_NAME = /^[\w-]{1,64}$/;
@@ -30,18 +27,18 @@ function readTool(path: string): Tool {
     execute(args: Args, run, signal) {
       const env: Record<string, string> = {};
       for (const [name, parameter] of parameters) env[name] = String(args[name] ?? parameter.default);
-      return run.agent.runCommand(["sh", "-c", LAUNCHER, path, script], run, { signal, env });
+      // The shell gets the script's text, with its path as $0: a sandbox hides the file, and an editor may have added CRs.
+      return run.agent.runCommand([...inShell(script), path], run, { signal, env });
     },
   };
 }
 
 export default function (agent: Agent): void {
   const folder = join(agent.home, "tools");
-  const files = existsSync(folder) ? readdirSync(folder).filter((file) => SCRIPT_FILE.test(file)) : [];
-  if (files.length === 0) agent.log(`script-tools: there is no NAME.sh in ${folder} yet.`, "dim");
-  for (const file of files.sort()) {
-    const name = basename(file, ".sh");
-    const path = join(folder, file);
+  const paths = listFolder(folder).filter((path) => SCRIPT_FILE.test(basename(path)));
+  if (paths.length === 0) agent.log(`script-tools: there is no NAME.sh in ${folder} yet.`, "dim");
+  for (const path of paths) {
+    const name = basename(path, ".sh");
     if (!TOOL_NAME.test(name)) throw new Error(`${path}: a tool's name is up to 64 letters, digits, _ and -.`);
     if (agent.tools.has(name)) throw new Error(`${path}: there is a tool named ${name} already. Rename the file.`);
     agent.tools.set(name, readTool(path));

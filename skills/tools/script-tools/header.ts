@@ -6,16 +6,8 @@ const COMMENT = /^\s*#(?!!)#*(?<text>.*)/; // any but the #! line
 const PARAMETER =
   /^@param\s+(?<name>[A-Za-z_]\w*)\s*:\s*(?<type>\w+)\s*:(?<about>.*?)(?:\(default:(?<fallback>.*)\))?$/;
 const QUOTED = /^(["'])(?<inside>.*)\1$/;
-// What a header may call a type, and JSON Schema's word for it.
-const TYPES = new Map([
-  ["int", "integer"],
-  ["float", "number"],
-  ["bool", "boolean"],
-  ["string", "string"],
-  ["integer", "integer"],
-  ["number", "number"],
-  ["boolean", "boolean"],
-]);
+const TYPES = ["string", "integer", "number", "boolean"];
+const SHORT_NAMES: Record<string, string> = { int: "integer", float: "number", bool: "boolean" };
 
 // Variables that change what a shell, a loader or a sandbox runs. The model must never get to set one.
 const READ_BY_THE_SHELL = "PATH IFS ENV HOME SHELL SHELLOPTS CDPATH GLOBIGNORE PS4 PROMPT_COMMAND TMPDIR PAGER EDITOR";
@@ -49,8 +41,8 @@ function addParameter({ parameters }: Header, comment: string): void {
   if (RESERVED_NAMES.includes(name) || RESERVED_PREFIXES.test(name)) {
     throw new Error(`${name} has a meaning to shells or programs. Choose another name.`);
   }
-  const type = TYPES.get(parts.type.toLowerCase());
-  if (!type) throw new Error(`"${parts.type}" is not a type. Use one of: ${[...TYPES.keys()].join(", ")}.`);
+  const type = SHORT_NAMES[parts.type.toLowerCase()] ?? parts.type.toLowerCase();
+  if (!TYPES.includes(type)) throw new Error(`"${parts.type}" is not a type. Use one of: ${TYPES.join(", ")}.`);
 
   const parameter: Parameter = { type, description: about.trim() };
   if (fallback !== undefined) {
