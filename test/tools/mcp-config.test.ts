@@ -64,6 +64,7 @@ test.each([
   [{ command: "true", env: { A: "${NOT_SET}" } }, "The variable NOT_SET is not set."],
   [{ command: "true", disabled: "perhaps" }, '"disabled" must be true or false, not "perhaps".'],
   [{ command: "true", args: "not a list" }, "args must be of type array"],
+  [{ command: "true", args: [8080] }, "args[] must be of type string"],
   [{ command: "true", risky: "false" }, "risky must be of type boolean"],
   [{ command: "true", cwd: "nowhere" }, "There is no folder"],
   [{}, "a command or a url"],

@@ -104,3 +104,11 @@ test("whatever a server sends, the model is shown a plain object, against which 
     }
   }
 });
+
+test("a call that the server's schema allows is not refused by the agent", async () => {
+  const labels = { type: "object", patternProperties: { "^x-": TEXT }, additionalProperties: false };
+  const inputSchema = { ...labels, properties: { labels, corner: { enum: [[0, 0]] } } };
+  const { call } = await withServers({ shop: (await httpShop({ tools: [{ name: "tag", inputSchema }] })).entry });
+  const args = { "x-a": "1", labels: { "x-b": "2" }, corner: [0, 0] };
+  expect(await call("shop__tag", args)).toBe(`true: ${JSON.stringify(args)}`);
+});

@@ -4,24 +4,15 @@ import { existsSync } from "node:fs";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { resolve } from "node:path";
 import { type Args, asObject, describe, readText, validate } from "../../../agent-loop-mini.ts";
+import { validateAll } from "../../companions/guards/schema.ts";
 import type { Endpoint } from "./http.ts";
 import type { Program } from "./stdio.ts";
 
 const TEXT = { type: "string" };
 const CONFIG_SCHEMA = { type: "object", properties: { mcpServers: { type: "object" } }, required: ["mcpServers"] };
-const ENTRY_SCHEMA = {
-  type: "object",
-  properties: {
-    command: TEXT,
-    args: { type: "array", items: TEXT },
-    env: { type: "object" },
-    cwd: TEXT,
-    url: TEXT,
-    serverUrl: TEXT,
-    headers: { type: "object" },
-    risky: { type: "boolean" },
-  },
-};
+const PROGRAM = { command: TEXT, args: { type: "array", items: TEXT }, env: { type: "object" }, cwd: TEXT };
+const ENDPOINT = { url: TEXT, serverUrl: TEXT, headers: { type: "object" } };
+const ENTRY_SCHEMA = { type: "object", properties: { ...PROGRAM, ...ENDPOINT, risky: { type: "boolean" } } };
 // ${NAME}, and two forms that other clients know: ${env:NAME} and ${NAME:-fallback}.
 const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
 
@@ -50,7 +41,7 @@ export function isDisabled(entry: unknown): boolean {
 }
 
 export function checkEntry(entry: unknown): asserts entry is Entry {
-  validate(entry, ENTRY_SCHEMA, "entry");
+  validateAll(entry, ENTRY_SCHEMA, "entry");
 }
 
 export function toTarget(entry: Entry, workspace: string): Program | Endpoint {

@@ -20,24 +20,23 @@ import { StdioTransport } from "./stdio.ts";
 const MAX_INSTRUCTIONS = 8000;
 const MAX_WARNING = 2000; // a server's error may be a whole web page
 
-type Offer = { label: string; tools: Map<string, Tool>; instructions: unknown };
+type Offer = { label: string; tools?: Map<string, Tool>; instructions?: unknown };
 
 export default async function (agent: Agent): Promise<void> {
   const entries = readConfig(join(agent.home, "mcp.json"));
   // Servers start side by side, but are added in the file's order, so that every request lists the tools alike.
   const offers = await Promise.all(entries.map(([label, entry]) => start(agent, label, entry)));
-  for (const offer of offers) {
-    if (!offer) continue;
-    for (const [name, tool] of offer.tools) agent.tools.set(freeName(`${offer.label}__${name}`, agent.tools), tool);
-    addInstructions(agent, offer);
+  for (const { label, tools = [], instructions } of offers) {
+    for (const [name, tool] of tools) agent.tools.set(freeName(`${label}__${name}`, agent.tools), tool);
+    if (typeof instructions === "string" && instructions.trim()) addInstructions(agent, label, instructions);
   }
 }
 
 /** Never throws: a server that cannot start costs a warning, and its own tools. */
-async function start(agent: Agent, label: string, entry: unknown): Promise<Offer | undefined> {
+async function start(agent: Agent, label: string, entry: unknown): Promise<Offer> {
   const mask = (text: string): string => agent.secrets.mask(text);
   try {
-    if (isDisabled(entry)) return undefined;
+    if (isDisabled(entry)) return { label };
     checkEntry(entry);
     const target = toTarget(entry, agent.workspace);
     for (const secret of secretsIn(entry)) agent.secrets.hide(secret);
@@ -55,7 +54,7 @@ async function start(agent: Agent, label: string, entry: unknown): Promise<Offer
     return { label, tools, instructions };
   } catch (error) {
     if (error !== CLOSED) warn(agent, label, `It cannot start, so its tools are left out. ${describe(error)}`);
-    return undefined;
+    return { label };
   }
 }
 
@@ -76,8 +75,7 @@ function toTool(server: Server, listed: Listed, mask: (text: string) => string):
   };
 }
 
-function addInstructions(agent: Agent, { label, instructions }: Offer): void {
-  if (typeof instructions !== "string" || !instructions.trim()) return;
+function addInstructions(agent: Agent, label: string, instructions: string): void {
   if (instructions.length > MAX_INSTRUCTIONS) {
     warn(agent, label, `Its instructions were cut to ${MAX_INSTRUCTIONS} characters.`);
   }

@@ -1,6 +1,7 @@
 // The Streamable HTTP transport: each message is one POST. The response comes as JSON, or as an SSE stream in which
 // other messages may go first. An old server may also give us a session id, which we repeat from then on.
 
+import { text as wholeText } from "node:stream/consumers";
 import { asObject, describe, parseJson, SSEParser } from "../../../agent-loop-mini.ts";
 import { encode, MAX_MESSAGE, type Message, Refusal, responseTo, type Sending, type Transport } from "./rpc.ts";
 
@@ -53,10 +54,8 @@ export class HttpTransport implements Transport {
     this.isGone = true;
     if (!hasSession) return;
     const sending = { signal: AbortSignal.timeout(GOODBYE_MS), headers: { "mcp-protocol-version": this.version } };
-    try {
-      const response = await this.send("DELETE", sending);
-      await response.body?.cancel();
-    } catch {}
+    const response = await this.send("DELETE", sending).catch(() => {});
+    await response?.body?.cancel();
   }
 
   private async post(message: Message, { signal, headers }: Sending): Promise<Response> {
@@ -64,7 +63,7 @@ export class HttpTransport implements Transport {
     const response = await this.send("POST", { signal, headers: { ...POST_HEADERS, ...headers } }, encode(message));
     if (response.ok) return response;
     const { status } = response;
-    const body = await wholeText(response);
+    const body = await wholeText(piecesOf(response));
     const fault = asObject(asObject(parseJson(body)).error);
     const words = `HTTP ${status}: ${fault.message ?? body}`.trim();
     // The specification says 404, but many servers say 400.
@@ -103,7 +102,7 @@ export class HttpTransport implements Transport {
 async function* messagesIn(response: Response): AsyncGenerator<Message> {
   const toMessage = (json: string): Message => asObject(parseJson(json));
   if (!response.headers.get("content-type")?.includes("text/event-stream")) {
-    yield toMessage(await wholeText(response));
+    yield toMessage(await wholeText(piecesOf(response)));
     return;
   }
   const parser = new SSEParser();
@@ -111,12 +110,6 @@ async function* messagesIn(response: Response): AsyncGenerator<Message> {
     for (const { data } of parser.push(text)) yield toMessage(data);
   }
   for (const { data } of parser.push("\n\n")) yield toMessage(data);
-}
-
-async function wholeText(response: Response): Promise<string> {
-  let whole = "";
-  for await (const text of piecesOf(response)) whole += text;
-  return whole;
 }
 
 async function* piecesOf(response: Response): AsyncGenerator<string> {

@@ -1,7 +1,8 @@
 // The stdio transport: the server is a child process, with one message a line on its stdin and stdout.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { isObject, parseJson } from "../../../agent-loop-mini.ts";
+import { EventEmitter, once } from "node:events";
+import { attempt, isObject, parseJson } from "../../../agent-loop-mini.ts";
 import { encode, MAX_MESSAGE, type Message, responseTo, type Sending, type Transport } from "./rpc.ts";
 
 const MAX_LAST_WORDS = 1500;
@@ -14,17 +15,16 @@ const INHERITED = [
 ];
 
 export type Program = { command: string; args: string[]; env: Record<string, string>; cwd: string };
-type Waiter = { resolve(response: Message): void; reject(error: unknown): void };
 
 export class StdioTransport implements Transport {
   readonly kind = "stdio";
   isGone = false;
   private child: ChildProcessWithoutNullStreams;
   private exited: Promise<void>;
-  private waiting = new Map<Message["id"], Waiter>();
+  private responses = new EventEmitter().setMaxListeners(0); // each comes as an event, named for its request's id
+  private death = new AbortController();
   private unfinishedLine = "";
   private lastWords = ""; // the end of what it wrote to stderr
-  private causeOfDeath = "";
 
   constructor({ command, args, env, cwd }: Program, mask: (text: string) => string) {
     const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
@@ -46,23 +46,19 @@ export class StdioTransport implements Transport {
     this.exited = ending.then((why) => this.giveUp(why));
   }
 
-  async request(message: Message, { signal }: Sending): Promise<Message> {
-    if (this.causeOfDeath) throw new Error(this.causeOfDeath);
-    const stopWaiting = (): void => this.waiting.get(message.id)?.reject(signal.reason);
-    signal.addEventListener("abort", stopWaiting);
+  async request(message: Message, sending: Sending): Promise<Message> {
+    const signal = AbortSignal.any([sending.signal, this.death.signal]);
+    this.notify(message);
     try {
-      return await new Promise((resolve, reject) => {
-        this.waiting.set(message.id, { resolve, reject });
-        this.write(message);
-      });
-    } finally {
-      this.waiting.delete(message.id);
-      signal.removeEventListener("abort", stopWaiting);
+      const [response] = await once(this.responses, `id ${message.id}`, { signal });
+      return response;
+    } catch {
+      throw signal.reason;
     }
   }
 
   async notify(message: Message): Promise<void> {
-    this.write(message);
+    this.child.stdin.write(`${encode(message)}\n`);
   }
 
   /** The specification's order: close its input, then SIGTERM, then SIGKILL. */
@@ -73,10 +69,6 @@ export class StdioTransport implements Transport {
     await this.exited;
     clearTimeout(ask);
     clearTimeout(insist);
-  }
-
-  private write(message: Message): void {
-    this.child.stdin.write(`${encode(message)}\n`);
   }
 
   private read(text: string): void {
@@ -95,21 +87,18 @@ export class StdioTransport implements Transport {
   }
 
   private receive(message: Message): void {
-    if (!message.method) this.waiting.get(message.id)?.resolve(message);
-    else if (message.id !== undefined) this.write(responseTo(message));
+    if (!message.method) this.responses.emit(`id ${message.id}`, message);
+    else if (message.id !== undefined) this.notify(responseTo(message));
   }
 
   /** Fails the open requests and all later ones, and ends anything that the server started and left behind. */
   private giveUp(why: string): void {
     this.isGone = true;
-    this.causeOfDeath ||= `The server ${why}. ${this.lastWords}`.trim();
-    for (const { reject } of this.waiting.values()) reject(new Error(this.causeOfDeath));
+    this.death.abort(new Error(`The server ${why}. ${this.lastWords}`.trim()));
     this.signalGroup("SIGKILL");
   }
 
   private signalGroup(signal: string): void {
-    try {
-      process.kill(-Number(this.child.pid), signal); // a negative id means the whole process group
-    } catch {} // gone already
+    attempt(() => process.kill(-Number(this.child.pid), signal)); // a negative id means the whole process group
   }
 }

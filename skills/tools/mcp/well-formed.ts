@@ -13,6 +13,8 @@ const number: Rule = (value) => (typeof value === "number" ? value : undefined);
 const count: Rule = (value) => (Number.isInteger(value) && Number(value) >= 0 ? value : undefined);
 const flag: Rule = (value) => (typeof value === "boolean" ? value : undefined);
 const list: Rule = (value) => (isFilledList(value) ? value : undefined);
+// The agent checks a choice with ===, and by that no object or list would ever be among them.
+const choices: Rule = (value) => (isFilledList(value) && value.every((one) => Object(one) !== one) ? value : undefined);
 const anything: Rule = (value) => value;
 const names: Rule = (value) => (isFilledList(value) ? [...new Set(value.map(String))] : undefined);
 const schema: Rule = (value) => (isObject(value) ? wellFormed(value) : undefined);
@@ -24,7 +26,8 @@ const RULES = new Map<Rule, string[]>([
   [number, ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]],
   [count, ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"]],
   [flag, ["uniqueItems", "deprecated"]],
-  [list, ["enum", "examples"]],
+  [list, ["examples"]],
+  [choices, ["enum"]],
   [anything, ["const", "default"]],
   [names, ["required"]],
   [types, ["type"]],
@@ -47,7 +50,7 @@ export function wellFormed(value: unknown): Args {
   if (asArray(kept.type).includes("array")) kept.items ??= {}; // OpenAI insists on it
   // Each provider reads its own dialect of regular expressions, and refuses the rest. In words, a pattern is safe.
   if (text(given.pattern)) kept.description = `${kept.description ?? ""} Must match ${given.pattern}`.trim();
-  if (given.patternProperties) delete kept.additionalProperties; // or it would forbid what those patterns allowed
+  if (given.patternProperties) delete kept.additionalProperties; // or the agent would refuse what they allow
   return kept;
 }
 
