@@ -40,7 +40,7 @@ test("a mutated expression gives a finite number or one of our own errors", () =
     } catch (error) {
       outcome = error.message;
     }
-    expect(outcome).toMatch(/^a number|^Unexpected|too soon|not a finite|takes \d|over 1000/);
+    expect(outcome).toMatch(/^a number|^Unexpected|too soon|not a finite|takes \d|over 1000|too large/);
   }
 });
 
@@ -56,4 +56,14 @@ test("an argument that the tool does not take is refused by name", async () => {
   const call = ["calculator", { expression: "1 / 3", precision: 2 }];
   const [result] = await scene.results([call], { use: ["calculator"] });
   expect(result).toMatchObject({ ok: false, output: expect.stringContaining("precision") });
+});
+
+test("digits that a huge number has lost are never passed off as exact", async () => {
+  const calls = ["2^53 - 1", "3^40", "3^40 % 10"].map((expression) => ["calculator", { expression }]);
+  const results = await (await stage()).results(calls, { use: ["calculator"] });
+  expect(results).toMatchObject([
+    { output: "9007199254740991" },
+    { output: "1.21576654590569e+19 (rounded to 15 digits)" },
+    { ok: false },
+  ]);
 });

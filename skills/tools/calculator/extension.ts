@@ -40,9 +40,15 @@ function product(tokens: string[]): number {
   while (true) {
     if (take(tokens, "*")) value *= signed(tokens);
     else if (take(tokens, "/")) value /= signed(tokens);
-    else if (take(tokens, "%")) value %= signed(tokens);
+    else if (take(tokens, "%")) value = remainder(value, signed(tokens));
     else return value;
   }
+}
+
+/** A remainder depends on the last digits, which are the very ones that a huge number has lost. */
+function remainder(dividend: number, divisor: number): number {
+  if (isRounded(dividend)) throw new Error(`${dividend} is too large for its remainder to be right.`);
+  return dividend % divisor;
 }
 
 function signed(tokens: string[]): number {
@@ -101,12 +107,15 @@ function finite(value: number): number {
   return value;
 }
 
+const isRounded = (value: number): boolean => Math.abs(value) > Number.MAX_SAFE_INTEGER;
+
 export default function (agent: Agent): void {
   agent.tools.set("calculator", {
     description: "Compute arithmetic, such as 2 * (3 + sqrt(16))^2.",
     parameters: fields({ expression: { type: "string" } }),
     execute({ expression }: { expression: string }) {
       const value = calculate(expression);
+      if (isRounded(value)) return `${value.toPrecision(15)} (rounded to 15 digits)`;
       // Fifteen digits hide binary rounding, so that 0.1 + 0.2 is 0.3. Whole numbers keep all of theirs.
       return String(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
     },
