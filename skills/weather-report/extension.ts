@@ -1,7 +1,7 @@
 // A tool that calls a web service: Open-Meteo, which needs no key. Its search turns the city's name into a place,
 // and its forecast gets the weather there. If either fails the tool says so: a model given nothing will invent.
 
-import { type Agent, describe, fields } from "../../agent-loop-mini.ts";
+import { type Agent, describe, fields, setting } from "../../agent-loop-mini.ts";
 
 // The service reports conditions as the World Meteorological Organization's codes, which come in groups.
 const CONDITIONS = [
@@ -94,7 +94,7 @@ function namesArea(place: Place, area: string): boolean {
 
 async function get(address: string, query: Record<string, string>, signal: AbortSignal): Promise<Reply> {
   const { origin, pathname } = new URL(address);
-  const url = new URL(pathname, process.env.OPEN_METEO_URL || origin);
+  const url = new URL(pathname, setting("OPEN_METEO_URL") ?? origin);
   url.search = new URLSearchParams(query).toString();
   const response = await fetch(url, { signal }).catch((error) => {
     throw new Error(`Cannot reach Open-Meteo: ${describe(error)}`);
