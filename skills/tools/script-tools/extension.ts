@@ -27,7 +27,7 @@ function readTool(path: string): Tool {
     execute(args: Args, run, signal) {
       const env: Record<string, string> = {};
       for (const [name, parameter] of parameters) env[name] = String(args[name] ?? parameter.default);
-      // The shell gets the script's text, with its path as $0: a sandbox hides the file, and an editor may have added CRs.
+      // The shell gets the text, and the path only as $0: a sandbox hides the file, and an editor may have added CRs.
       return run.agent.runCommand([...inShell(script), path], run, { signal, env });
     },
   };

@@ -36,5 +36,6 @@ export async function pageOf(pieces: Iterable<string>, paging: Paging, run: Run)
   const next = rest.slice(length).trim() ? offset + length : undefined;
   if (source) markShown(source, { offset, next }, run);
   if (!next) return heading + (rest.trimEnd() || "There is no text.");
-  return `${heading}${rest.slice(0, length)}\n[There is more. ${hint}To go on, make the same call and use offset ${next}]`;
+  const note = `[There is more. ${hint}To go on, make the same call and use offset ${next}]`;
+  return `${heading}${rest.slice(0, length)}\n${note}`;
 }
