@@ -34,3 +34,9 @@ test("a script cannot replace a tool by accident", async () => {
   scene.write("../home/tools/exec.sh", "# Mine.\n");
   await expect(scene.agent({ use })).rejects.toThrow("Rename");
 });
+
+test("a script knows its own path, so that it can find the files beside it", async () => {
+  const scene = await stage();
+  const path = scene.write("../home/tools/where.sh", '# Where.\necho "$0"\n');
+  expect(await scene.results([["where", {}]], { use })).toMatchObject([{ output: `${path}\n` }]);
+});
