@@ -60,6 +60,15 @@ for (const [name, backEnd] of BACK_ENDS) {
       expect(of("observation")[0].output).toBe("1\n<>\n");
     });
 
+    test("in the agent's own folder, its .env can be neither read nor changed", async () => {
+      const scene = await stage(asks(["exec", { command: "cat .env; echo A=b > .env; rm -f .env" }]));
+      const file = scene.copyProject();
+      const settings = scene.write("../copy/.env", "SHOP_TOKEN=canary");
+      const { of } = await scene.cli(["-w", dirname(file), ...FLAGS], { env, file });
+      expect(of("observation")[0].output).not.toContain("canary");
+      expect(scene.read(settings)).toBe("SHOP_TOKEN=canary");
+    });
+
     test("git's editor is switched off inside too", async () => {
       const [seen] = await run(await stage(), ["echo $GIT_EDITOR"], { GIT_EDITOR: "vi" });
       expect(seen.output).toBe("true\n");

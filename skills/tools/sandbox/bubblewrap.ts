@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { type Agent, isWithin } from "../../../agent-loop-mini.ts";
 import { UNATTENDED } from "../../companions/guards/extension.ts";
-import { privateFolders, probe, skillFolders } from "./host.ts";
+import { privateFolders, probe, settingsToCover, skillFolders } from "./host.ts";
 
 // No network, no view of other processes, no privileges. When bubblewrap is killed, all inside dies with it.
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
@@ -37,6 +37,8 @@ function mounts(agent: Agent, readable: string[]): string[] {
   }
   for (const folder of readable) args.push("--ro-bind", folder, folder);
   args.push("--bind", agent.workspace, agent.workspace);
+  const settings = settingsToCover(agent);
+  if (settings) args.push("--ro-bind", "/dev/null", settings);
   args.push("--chdir", agent.workspace);
   args.push("--remount-ro", "/");
   return args;

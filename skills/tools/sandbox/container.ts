@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { type Agent, randomId, setting } from "../../../agent-loop-mini.ts";
 import { UNATTENDED } from "../../companions/guards/extension.ts";
-import { probe, skillFolders } from "./host.ts";
+import { probe, settingsToCover, skillFolders } from "./host.ts";
 
 const REMOVE_MS = 20_000;
 // `cat` ends when our end of its input closes, and the container ends with it. So even kill -9 leaves none behind.
@@ -20,7 +20,7 @@ export function useContainer(agent: Agent, engine: string): void {
   const image = setting("AGENT_SANDBOX_IMAGE");
   if (!image) throw new Error("AGENT_SANDBOX_IMAGE is not set");
   probe(engine, ["image", "inspect", "--", image]);
-  const flags = [...confinement(agent.workspace), ...userFlags(engine)];
+  const flags = [...confinement(agent), ...userFlags(engine)];
 
   let current: Container | undefined;
   let removal: Promise<unknown> | undefined;
@@ -85,7 +85,7 @@ function start(engine: string, image: string, flags: string[]): Container {
   return { name, ready, remove };
 }
 
-function confinement(workspace: string): string[] {
+function confinement(agent: Agent): string[] {
   const flags = ["--read-only"];
   flags.push("--network", "none");
   flags.push("--cap-drop", "ALL");
@@ -93,7 +93,10 @@ function confinement(workspace: string): string[] {
   flags.push("--tmpfs", "/tmp");
   flags.push("--env", "HOME=/tmp");
   for (const name of PROXY_VARIABLES) flags.push("--env", `${name}=`, "--env", `${name.toLowerCase()}=`);
-  return [...flags, ...volume(workspace, "rw"), "--workdir", workspace];
+  flags.push(...volume(agent.workspace, "rw"), "--workdir", agent.workspace);
+  const settings = settingsToCover(agent);
+  if (settings) flags.push("--volume", `/dev/null:${settings}:ro`);
+  return flags;
 }
 
 function volume(folder: string, mode: "ro" | "rw"): string[] {

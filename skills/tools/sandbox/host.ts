@@ -3,7 +3,8 @@
 import { spawnSync } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { type Agent, asObject, attempt, isWithin, type Run } from "../../../agent-loop-mini.ts";
+import { join } from "node:path";
+import { type Agent, asObject, attempt, BUNDLED_SKILLS, isWithin, type Run } from "../../../agent-loop-mini.ts";
 
 const PROBE_MS = 20_000;
 
@@ -19,6 +20,12 @@ export function probe(program: string, args: string[]): string {
 /** The folders that no command may see: the user's home and the agent's. */
 export function privateFolders(agent: Agent): string[] {
   return [homedir(), agent.home].map((folder) => attempt(() => realpathSync(folder)) ?? folder);
+}
+
+/** The .env beside the main file holds the keys. If the workspace includes it, it is covered with an empty file. */
+export function settingsToCover({ workspace }: Agent): string | undefined {
+  const settings = attempt(() => realpathSync(join(BUNDLED_SKILLS, "..", ".env")));
+  return settings && isWithin(settings, workspace) ? settings : undefined;
 }
 
 /** Skills may bring scripts, so the folders of those that are on can be read. */
