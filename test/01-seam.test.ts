@@ -1,128 +1,114 @@
 import { expect, test } from "bun:test";
-import { asks, KEY, says, sse, stage } from "./helpers.ts";
+import { dirname } from "node:path";
+import { asks, KEY, sse } from "./helpers.ts";
+import { plainStage } from "./rules.ts";
 
-test("every event has a session and a time, and one final comes last", async () => {
-  const { events, of } = await (await stage(asks(["exec", { command: "true" }]))).run();
+const TRUE = ["exec", { command: "true" }];
+
+test("every event has a session and a time, and they tell the story of the run", async () => {
+  const { events } = await (await plainStage(asks(TRUE))).run();
   expect(events.every((event) => event.session === "s" && event.time > 0)).toBe(true);
   const types = events.map((event) => event.type).filter((type) => type !== "detail");
   expect(types.join(" ")).toBe("user request assistant tool_call observation request text assistant final");
-  expect(of("final")).toHaveLength(1);
 });
 
-test("a hook's denial comes before approval, so the user is not asked", async () => {
-  const scene = await stage();
-  let asked = false;
-  const options = { hooks: { beforeTool: () => "Not today." }, approve: () => (asked = true) };
-  const [result] = await scene.results([["exec", { command: "touch ran" }]], options);
-  expect([result.output, asked, scene.has("ran")]).toEqual(["Not run: Not today.", false, false]);
-});
-
-test("hooks add to the system prompt, send the model back, and stop a run", async () => {
-  const scene = await stage(says("first"), asks(["exec", { command: "true" }]));
-  const hooks = { systemPrompt: () => "EXTRA", beforeFinish: () => "Try again.", afterStep: async () => "Enough." };
-  expect((await scene.run({ hooks })).final).toMatchObject({ status: "stopped", text: "Enough.", steps: 2 });
-  expect(scene.sent()).toMatch(/EXTRA.*first.*Try again\./);
+test("hooks are called in the order in which the type Hooks lists them", async () => {
+  const moments = "beforeRun systemPrompt beforeRequest beforeTool afterTool afterStep beforeFinish beforeEnd afterRun";
+  const called = new Set();
+  const hooks = Object.fromEntries(moments.split(" ").map((name) => [name, () => void called.add(name)]));
+  await (await plainStage(asks(TRUE))).run({ hooks });
+  expect([...called].join(" ")).toBe(moments);
 });
 
 test("a watcher that throws is reported once, and the run goes on", async () => {
-  const onEvent = () => {
-    throw new Error("my bug");
-  };
-  const { of, final } = await (await stage()).run({ hooks: { onEvent } });
-  expect([of("warning").map((event) => event.message), final.status]).toEqual([
-    ["An event hook failed: my bug"],
-    "done",
-  ]);
+  const { of, final } = await (await plainStage()).run({ hooks: { onEvent: () => expect.unreachable("My bug.") } });
+  expect(of("warning")).toMatchObject([{ message: expect.stringContaining("My bug.") }]);
+  expect(final.status).toBe("done");
 });
 
-test("a policy that throws denies the call", async () => {
-  const scene = await stage();
-  const hooks = { beforeTool: () => Promise.reject(new Error("my bug")) };
-  const [result] = await scene.results([["exec", { command: "touch ran" }]], { hooks });
-  expect([result.ok, scene.has("ran")]).toEqual([false, false]);
+test("not even a watcher's failure comes after the final event", async () => {
+  const onEvent = ({ type }) => type === "final" && expect.unreachable("My bug.");
+  const { of, events } = await (await plainStage()).run({ hooks: { onEvent } });
+  expect([of("warning"), events.at(-1).type]).toEqual([[], "final"]);
 });
 
-test("a hook that never answers cannot outlast a cancellation", async () => {
-  const cancel = new AbortController();
-  const beforeFinish = () => new Promise(() => cancel.abort());
-  const { final } = await (await stage()).run({ hooks: { beforeFinish }, signal: cancel.signal });
-  expect(final.status).toBe("aborted");
+test("a run's first ending wins", async () => {
+  const scene = await plainStage(asks(["wait", { question: "Which?" }]));
+  const { final } = await scene.run({ hooks: { afterStep: () => "Enough." } });
+  expect(final).toMatchObject({ status: "waiting", text: "Which?" });
 });
 
-test("afterTool rewrites a result before the model, an event or the disk has it, and each such hook acts", async () => {
-  const scene = await stage();
-  scene.write("a", "name@example.org 4471");
+test("a hook that is added to a run does not outlive it", async () => {
+  const scene = await plainStage();
   const agent = await scene.agent();
-  agent.hooks.push({ afterTool: (_, { output }) => output.replace("name@example.org", "[address]") });
-  agent.hooks.push({ afterTool: async (_, { output }) => output.replace("4471", "[code]") });
-  const [result] = await scene.results([["read_file", { path: "a" }]], { agent });
-  expect([result.output, scene.requests[1].messages.at(-1).content]).toEqual(["[address] [code]", "[address] [code]"]);
-  expect(scene.read(scene.sessionFile("s"))).not.toContain("name@");
+  agent.hooks.push({ beforeRun: (run) => run.hooks.push({ systemPrompt: () => `Added for ${run.prompt}.` }) });
+  await scene.run({ agent, prompt: "one" });
+  await scene.run({ agent, prompt: "two" });
+  expect(scene.sent().match(/Added for \w+/g)).toEqual(["Added for two"]);
 });
 
-test("if an afterTool hook fails, the output that it might have hidden is withheld", async () => {
-  const hooks = { afterTool: () => Promise.reject(new Error("my bug")) };
-  const [result] = await (await stage()).results([["exec", { command: "echo $((4470+1))" }]], { hooks });
-  expect([result.output.includes("my bug"), result.output.includes("4471")]).toEqual([true, false]);
+test("what afterTool hides reaches neither the model, an event nor the disk", async () => {
+  const scene = await plainStage(asks(["read_file", { path: "a" }]));
+  scene.write("a", "Write to ann@example.org");
+  const { events } = await scene.run({
+    hooks: { afterTool: (_, { output }) => output.replace(/\S+@\S+/, "[address]") },
+  });
+  for (const text of [scene.sent(), JSON.stringify(events), scene.read(scene.sessionFile("s"))]) {
+    expect([text.includes("[address]"), text.includes("ann@")]).toEqual([true, false]);
+  }
 });
 
-test("a tool's preview is shown at approval, and one that throws spares the question", async () => {
-  const scene = await stage();
-  const previews = [];
-  const agent = await scene.agent({ approve: (call) => previews.push(call.preview) > 0 });
-  const preview = ({ to }) => {
-    if (!to) throw new Error("There is nobody to send it to.");
-    return `Sends mail to ${to}`;
-  };
-  agent.tools.set("mail", { description: "", parameters: { type: "object" }, risky: true, preview, execute: () => "" });
-  const [refused, sent] = await scene.results(
-    [
-      ["mail", {}],
-      ["mail", { to: "the team" }],
-    ],
-    { agent },
-  );
-  expect([refused.output, sent.ok]).toEqual(["There is nobody to send it to.", true]);
-  expect(previews).toEqual(["Sends mail to the team"]);
-});
-
-test("a message that a tool saves does not hide that tool's result", async () => {
-  const scene = await stage();
-  const agent = await scene.agent();
-  const execute = (_, run) => {
-    run.save({ role: "user", text: "An aside." });
-    return "The result.";
-  };
-  agent.tools.set("note", { description: "", parameters: { type: "object" }, execute });
-  await scene.results([["note", {}]], { agent });
-  expect(scene.sent()).toMatch(/The result\..*An aside\./);
+test("beforeRequest may reshape what the model is sent, and the session keeps everything", async () => {
+  const scene = await plainStage();
+  await scene.run({ prompt: "one" });
+  const beforeRequest = (run) => (run.messages = run.messages.slice(-1));
+  await scene.run({ prompt: "two", hooks: { beforeRequest } });
+  expect(scene.sent()).not.toContain('"one"');
+  await scene.run({ prompt: "three" });
+  expect(scene.sent()).toMatch(/"one".*"two".*"three"/);
 });
 
 test("an extension can speak another API, and shares the framing, the retries and the keys", async () => {
-  const scene = await stage(sse('data: {"word":"Half"}\n\n'), sse('data: {"word":"Whole","last":true}\n\n'));
-  const agent = await scene.agent();
-  agent.protocol = {
-    request: (run, key) => ({
+  const scene = await plainStage(sse('data: {"word":"Half"}\n\n'), sse('data: {"word":"Whole","last":true}\n\n'));
+  const agent = await scene.agent({ retries: 1 });
+  agent.protocol = ({ messages }, key) => {
+    const reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
+    return {
       url: scene.url,
       headers: { authorization: `Bearer ${key}` },
-      body: { messages: [], question: run.prompt },
-    }),
-    read({ word, last }, draft) {
-      draft.text += word;
-      draft.done = last;
-    },
-    finish: ({ text }) => ({ reply: { text, reasoning: "", calls: [], finish: "stop", usage: null } }),
-    failure: ({ body }) => ({ kind: "server", message: body }),
+      body: { messages: [], question: messages.at(-1).text },
+      read({ word, last }) {
+        reply.text += word;
+        if (last) reply.finish = "stop";
+        return word;
+      },
+      finish: () => reply,
+      failure: ({ body }) => ({ kind: "server", message: body }),
+    };
   };
   expect((await scene.run({ agent, prompt: "Why?" })).final.text).toBe("Whole");
   expect(scene.requests[1]).toMatchObject({ question: "Why?", key: KEY });
 });
 
+test("memory can be replaced by any object with save and recall", async () => {
+  const scene = await plainStage();
+  const agent = await scene.agent();
+  const notes = [];
+  agent.memory = {
+    save: async (text, layer) => `Kept ${notes.push(`${layer}: ${text}`)}.`,
+    recall: () => notes.join(),
+  };
+  const [result] = await scene.results([["save_memory", { text: "Likes tea", layer: "user" }]], { agent });
+  await scene.run({ agent, session: "new" });
+  expect([result.output, scene.has("../home/memory")]).toEqual(["Kept 1.", false]);
+  expect(scene.sent()).toContain("user: Likes tea");
+});
+
 test("an extension outside the project is handed the file's exports", async () => {
-  const scene = await stage();
+  const scene = await plainStage();
   const source = `export default (agent, core) => agent.tools.set("short", {
     description: "", parameters: core.fields({}), execute: () => core.clip("x".repeat(500), 60) });`;
-  scene.write("../user/mine/extension.ts", source);
-  const [result] = await scene.results([["short", {}]], { use: [`${scene.user}/mine`] });
+  const use = [dirname(scene.write("../user/mine/extension.ts", source))];
+  const [result] = await scene.results([["short", {}]], { use });
   expect(result.output).toMatch(/^x{10,30}\n.*cut/);
 });

@@ -1,105 +1,257 @@
-import { expect, test } from "bun:test";
-import { asks, frame, SLOW, says, sse, stage } from "./helpers.ts";
+import { expect } from "bun:test";
+import { asks, frame, refuses, says, sse } from "./helpers.ts";
+import { hint, plainStage, rule } from "./rules.ts";
 
-test("the calls decide whether to go on, not the finish reason", async () => {
-  const call = { index: 0, id: "a", function: { name: "exec", arguments: '{"command":"echo hi"}' } };
-  const scene = await stage(sse(frame({ tool_calls: [call] }, "stop")), says("bye", "tool_calls"));
-  expect((await scene.run()).final).toMatchObject({ status: "done", text: "bye", steps: 2 });
+const ECHO = ["echo", { text: "hi" }];
+const endingOf = ({ final }) => ({ status: final.status, text: final.text });
+
+/** The model gives these replies, and has one tool, which returns its text. */
+async function loopWith(...replies) {
+  const scene = await plainStage(...replies);
+  const agent = await scene.agent({ maxSteps: 5 });
+  const echo = { description: "", parameters: {}, execute: ({ text }) => text };
+  agent.tools.set("echo", echo);
+  const saved = () => agent.sessions.read("s", () => {}).map(({ timestamp, ...message }) => message);
+  const roles = () => saved().map((message) => message.role);
+  return { scene, agent, echo, saved, roles, run: (options) => scene.run({ agent, ...options }) };
+}
+
+/** Adds fields to each reply, as another protocol might. */
+function addToReplies(agent, fields) {
+  const { protocol } = agent;
+  agent.protocol = (...args) => {
+    const exchange = protocol(...args);
+    return { ...exchange, finish: () => ({ ...exchange.finish(), ...fields }) };
+  };
+}
+
+rule("a reply with no calls ends the run as done, with its text", async () => {
+  hint('Get a reply from callModel(run), call run.end("done", reply.text), and return run.ending.');
+  const { run } = await loopWith(says("Hello."));
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Hello." });
 });
 
-test("calls run in order, and each is on disk before it runs", async () => {
-  const scene = await stage();
-  const peek = ["exec", { command: `cat a; grep -c peek-marker ${scene.sessionFile("s")}` }];
-  const results = await scene.results([["write_file", { path: "a", content: "A" }], peek]);
-  expect(results[1].output).toBe("A1\n");
+rule("a step is counted before the model is asked", async () => {
+  hint("Add 1 to run.steps at the start of each step.");
+  const { of, final } = await (await loopWith()).run();
+  expect([of("request")[0].step, final.steps], "run.steps at the request, and at the end").toBeEqual([1, 1]);
 });
 
-test("three identical steps stop a run, and polling does not", async () => {
-  const scene = await stage();
-  scene.fallback = asks(["exec", { command: "echo same" }]);
-  expect((await scene.run()).final).toMatchObject({ status: "stopped", steps: 3 });
-  scene.fallback = asks(["exec", { command: "echo x >> log; cat log" }]);
-  const { final } = await scene.run({ maxSteps: 5 });
-  expect(final).toMatchObject({ status: "stopped", steps: 5, text: expect.stringContaining("--max-steps") });
+rule("the reply is saved", async () => {
+  hint("run.save writes a message to disk, and adds it to run.messages for you.");
+  const { run, saved } = await loopWith(says("Hello."));
+  await run();
+  expect(saved().slice(1), "saved after the prompt").toBeEqual([{ role: "assistant", text: "Hello.", calls: [] }]);
 });
 
-test("a cut or empty answer gets a warning, and an empty one is not kept", async () => {
-  const scene = await stage(says("half", "length"), says(" "));
-  expect((await scene.run()).of("warning")[0].message).toContain("length");
-  expect((await scene.run()).of("warning")[0].message).toContain("empty");
-  await scene.run();
-  expect(scene.requests[2].messages.map((message) => message.role[0]).join("")).toBe("suauu");
+rule("the reply is announced, once it is saved", async () => {
+  hint('After run.save, emit { type: "assistant" } with the fields of the reply spread into it.');
+  const { run, roles } = await loopWith(says("Hello."));
+  const seen = [];
+  const onEvent = ({ type, text, finish }) => type === "assistant" && seen.push({ text, finish, saved: roles() });
+  await run({ hooks: { onEvent } });
+  expect(seen, "at each assistant event").toBeEqual([{ text: "Hello.", finish: "stop", saved: ["user", "assistant"] }]);
 });
 
-test("wait ends the run, skips the calls after it, and is answered by the next prompt", async () => {
-  const scene = await stage(asks(["wait", { question: "Delete it?" }], ["exec", { command: "touch deleted" }]));
-  expect((await scene.run()).final).toMatchObject({ status: "waiting", text: "Delete it?" });
-  await scene.run({ prompt: "No." });
-  expect(scene.sent()).toMatch(/Delete it\?.*Not run.*No\./);
-  expect(scene.has("deleted")).toBe(false);
+rule("a call is run, and the model is asked again with its result", async () => {
+  hint('Await runTool(call, run), save { role: "tool", toolResults: [result] }, and go round again.');
+  const { run, scene } = await loopWith(asks(ECHO), says("It said hi."));
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "It said hi." });
+  expect(scene.requests[1].messages.at(-1).content, "the last message of the second request").toBeEqual("hi");
 });
 
-test("a cancelled run still gives every call its result", async () => {
-  const scene = await stage(asks(["exec", { command: "sleep 30" }], ["exec", { command: "touch later" }]));
+rule("the calls decide whether to go on, and the finish reason does not", async () => {
+  hint("Look at reply.calls.length. Servers are careless with reply.finish.");
+  const call = { index: 0, id: "a", function: { name: "echo", arguments: '{"text":"hi"}' } };
+  const { run } = await loopWith(sse(frame({ tool_calls: [call] }, "stop")), says("Bye.", "tool_calls"));
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Bye." });
+});
+
+rule("a call is announced before it runs, and its result once that is saved", async () => {
+  hint('The order is: emit "tool_call", run the tool, save the result, emit "observation". Spread in the fields.');
+  const { run, echo, roles } = await loopWith(asks(ECHO));
+  const log = [];
+  echo.execute = () => log.push("runs") && "out";
+  function onEvent({ type, name, args, output }) {
+    if (type === "tool_call") log.push(`tool_call ${name} ${args?.text}`);
+    if (type === "observation") log.push(`observation ${output}, saved last: ${roles().at(-1)}`);
+  }
+  await run({ hooks: { onEvent } });
+  expect(log, "what happened").toBeEqual(["tool_call echo hi", "runs", "observation out, saved last: tool"]);
+});
+
+rule("calls run one after another, each when all before it is on disk", async () => {
+  hint("Use a plain `for` with `await`, and not Promise.all. Save each result inside that loop.");
+  const { run, echo, roles } = await loopWith(asks(ECHO, ECHO));
+  const onDisk = [];
+  echo.execute = async () => onDisk.push(roles().join(" "));
+  await run();
+  expect(onDisk, "on disk as each call began").toBeEqual(["user assistant", "user assistant tool"]);
+});
+
+rule("a call that fails gets its result too, and the run goes on", async () => {
+  hint("Treat a result whose `ok` is false like any other.");
+  const { run, roles } = await loopWith(asks(["absent", {}], ECHO));
+  expect((await run()).final.status, "the status").toBeEqual("done");
+  expect(roles(), "what was saved").toBeEqual(["user", "assistant", "tool", "tool", "assistant"]);
+});
+
+rule("a tool can end the run, and the calls after it still get a result", async () => {
+  hint("The `wait` tool sets run.ending. Look at that between steps, and not between calls.");
+  const { run, roles } = await loopWith(asks(["wait", { question: "Which?" }], ECHO));
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "waiting", text: "Which?" });
+  expect(roles(), "what was saved").toBeEqual(["user", "assistant", "tool", "tool"]);
+});
+
+rule("a model that never stops asking is stopped after maxSteps", async () => {
+  hint("Before each step, compare run.steps with run.agent.maxSteps. It is 5 here.");
+  const { run, scene } = await loopWith(...Array.from({ length: 9 }, () => asks(ECHO)));
+  const { final } = await run();
+  expect([final.status, scene.requests.length], "the status, and the number of requests").toBeEqual(["stopped", 5]);
+  expect(final.text, "the ending's text").toContain("--max-steps");
+});
+
+rule("an answer at the last step that is allowed still counts", async () => {
+  hint("The limit forbids one more step. It does not spoil the one that was taken.");
+  const { run } = await loopWith(asks(ECHO), asks(ECHO), asks(ECHO), asks(ECHO), says("Just in time."));
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Just in time." });
+});
+
+for (const [finish, cause] of Object.entries({ length: "length", content_filter: "filter" })) {
+  rule(`an answer that finishes with "${finish}" is handed over with a warning, and is no success`, async () => {
+    hint('Ask faultIn(reply, answer). Pass what it says to run.warn, and to run.end("stopped", answer, fault).');
+    const outcome = await (await loopWith(says("Half", finish))).run();
+    expect(endingOf(outcome), "the ending").toBeEqual({ status: "stopped", text: "Half" });
+    expect(String(outcome.final.fault), "the ending's fault").toContain(cause);
+    expect(String(outcome.of("warning")[0]?.message), "the warning").toContain(cause);
+  });
+}
+
+rule("an empty answer is no success, and is not saved", async () => {
+  hint("Save a reply only if text.trim() is not empty, or it has calls. Announce it either way.");
+  const { run, roles } = await loopWith(says(" \n"));
+  const { final, of } = await run();
+  expect(roles(), "what was saved").toBeEqual(["user"]);
+  expect([final.status, of("assistant").length], "the status, and the assistant events").toBeEqual(["stopped", 1]);
+});
+
+rule("where a reply has an `answer` apart from its text, that is the answer", async () => {
+  hint('Use reply.answer ?? reply.text. With ||, an answer of "" would let the thought through.');
+  const { run, agent } = await loopWith(says("<think>Hm.</think>Yes."), says("<think>Hm."));
+  const fields = { answer: "Yes." };
+  addToReplies(agent, fields);
+  expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Yes." });
+  fields.answer = "";
+  expect(endingOf(await run()), "with only a thought").toBeEqual({ status: "stopped", text: "" });
+});
+
+rule("a reply in which the protocol found a fault is no success", async () => {
+  hint("faultIn knows about reply.fault too.");
+  const { run, agent } = await loopWith();
+  addToReplies(agent, { fault: "It is a call written as text." });
+  expect((await run()).final.fault, "the ending's fault").toBeEqual("It is a call written as text.");
+});
+
+rule("a reply's echo is saved for the server, and kept out of the event", async () => {
+  hint("const { echo, ...reply } = … parts the two.");
+  const { run, agent, saved } = await loopWith();
+  addToReplies(agent, { echo: { seal: "abc" } });
+  const { of } = await run();
+  expect(saved()[1].echo, "the saved echo").toBeEqual({ seal: "abc" });
+  expect(of("assistant")[0].echo, "the event's echo").toBeUndefined();
+});
+
+rule("beforeRequest is awaited before each request", async () => {
+  hint("Await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false)) before callModel.");
+  const { run, scene } = await loopWith(asks(ECHO));
+  async function beforeRequest(run, overflowed) {
+    await Bun.sleep(1);
+    run.system = `step ${run.steps}, overflowed: ${overflowed}`;
+  }
+  await run({ hooks: { beforeRequest } });
+  const prompts = scene.requests.map(({ messages }) => messages[0].content.slice(0, 30));
+  expect(prompts, "the system prompts").toBeEqual(["step 1, overflowed: false", "step 2, overflowed: false"]);
+});
+
+rule("a string from afterStep stops the run, once all the calls of the step have run", async () => {
+  hint('After the last call, await askHooks for afterStep. If that gives a reason, call run.end("stopped", reason).');
+  const { run } = await loopWith(asks(ECHO, ECHO));
+  const afterStep = async ({ messages }) => `Enough, after ${messages.length - 2} results.`;
+  const ending = endingOf(await run({ hooks: { afterStep } }));
+  expect(ending, "the ending").toBeEqual({ status: "stopped", text: "Enough, after 2 results." });
+});
+
+const objectsToDraft = { beforeFinish: async (answer) => (answer === "Draft." ? "Add a test." : undefined) };
+
+rule("an objection from beforeFinish sends the model back to work", async () => {
+  hint("Await askHooks for beforeFinish(answer, run). On an objection, save it and do not call run.end.");
+  const { run, saved } = await loopWith(says("Draft."), says("Better."));
+  expect(endingOf(await run({ hooks: objectsToDraft })), "the ending").toBeEqual({ status: "done", text: "Better." });
+  expect(saved()[2], "the third message").toBeEqual({ role: "user", text: "Add a test.", source: "agent" });
+});
+
+rule("the user is told of an objection", async () => {
+  hint('Emit { type: "notice", message }, with the objection in the message.');
+  const { of } = await (await loopWith(says("Draft."))).run({ hooks: objectsToDraft });
+  expect(String(of("notice")[0]?.message), "the notice").toContain("Add a test.");
+});
+
+rule("beforeFinish is not asked about half an answer", async () => {
+  hint("Deal with a fault first, and return.");
+  const { run } = await loopWith(says("Draft.", "length"));
+  expect(endingOf(await run({ hooks: objectsToDraft })), "the ending").toBeEqual({ status: "stopped", text: "Draft." });
+});
+
+rule("beforeEnd hears of each ending, and may clear it so that the loop goes on", async () => {
+  hint("At the end of a step, if run.ending is set, call each hooks.beforeEnd?.(run). Then look at run.ending again.");
+  const { run } = await loopWith(asks(ECHO), asks(["wait", { question: "Which?" }]), says("This."));
+  const heard = [];
+  function beforeEnd(run) {
+    heard.push(run.ending?.status ?? "no ending");
+    if (run.ending?.status === "waiting") run.ending = undefined;
+  }
+  await run({ hooks: { beforeEnd } });
+  expect(heard, "the endings that the hook saw").toBeEqual(["waiting", "done"]);
+});
+
+rule("no hook can lift the limit on steps", async () => {
+  hint("At the limit, return an Ending straight away, without calling beforeEnd.");
+  const { run } = await loopWith();
+  let endings = 0;
+  function beforeEnd(run) {
+    if (++endings < 9) run.ending = undefined;
+  }
+  const { final } = await run({ hooks: { beforeEnd } });
+  expect([final.status, endings], "the status, and the calls of beforeEnd").toBeEqual(["stopped", 5]);
+});
+
+rule("an error from the model is left to the orchestrator", async () => {
+  hint("Do not catch what callModel throws.");
+  const { final, of } = await (await loopWith(refuses(400))).run();
+  expect([final.status, of("error")[0]?.kind], "the status, and the error's kind").toBeEqual(["failed", "request"]);
+});
+
+rule("a cancelled run gives every call its result, and then stops at once", async () => {
+  hint("Call run.signal.throwIfAborted() after the last call, and before you ask afterStep.");
+  const { run, echo, roles } = await loopWith(asks(ECHO, ECHO));
   const cancel = new AbortController();
-  const onEvent = (event) => event.type === "tool_call" && setTimeout(() => cancel.abort(), 50);
-  const { of, final } = await scene.run({ signal: cancel.signal, hooks: { onEvent } });
-  expect([final.status, of("observation").map((result) => result.ok)]).toEqual(["aborted", [false, false]]);
-  expect(scene.has("later")).toBe(false);
+  echo.execute = () => cancel.abort();
+  const { final } = await run({ signal: cancel.signal, hooks: { afterStep: () => "Too late." } });
+  expect(final.status, "the status").toBeEqual("aborted");
+  expect(roles(), "what was saved").toBeEqual(["user", "assistant", "tool", "tool"]);
 });
 
-test(
-  "the same call with the same result is not a repeat if it succeeded after a real wait",
-  async () => {
-    const poll = () => asks(["exec", { command: "sleep 1.1" }]);
-    const scene = await stage(poll(), poll(), poll());
-    expect((await scene.run()).final.status).toBe("done");
-  },
-  SLOW,
-);
-
-test("steering lets the running call finish, skips the rest, and goes in before the next request", async () => {
-  const scene = await stage(asks(["steer", {}], ["exec", { command: "touch later" }]));
-  const agent = await scene.agent();
-  const execute = () => `steered: ${agent.steer("s", "Use yarn.")}`;
-  agent.tools.set("steer", { description: "", parameters: { type: "object" }, execute });
-  expect((await scene.run({ agent })).of("steer")).toMatchObject([{ text: "Use yarn." }]);
-  expect(scene.sent()).toMatch(/steered: true.*skipped.*Use yarn\./);
-  expect([scene.has("later"), agent.steer("s", "Too late.")]).toEqual([false, false]);
+rule("of several hooks, the first that gives a string wins", async () => {
+  hint("askHooks does this for you.");
+  const { run, agent } = await loopWith(asks(ECHO));
+  for (const answer of ["", true, "First.", "Second."]) agent.hooks.push({ afterStep: () => answer });
+  expect((await run()).final.text, "the ending's text").toBeEqual("First.");
 });
 
-test.each([
-  ["an answer", says("Done."), "assistant"],
-  ["a question", asks(["wait", { question: "Which?" }]), "observation"],
-])("steering that arrives with %s is heard before the run ends", async (_, reply, moment) => {
-  const scene = await stage(reply, says("Heard."));
-  const onEvent = (event, run) => event.type === moment && run.steps === 1 && run.agent.steer("s", "One more thing.");
-  expect((await scene.run({ hooks: { onEvent } })).final).toMatchObject({ status: "done", text: "Heard." });
-  expect(scene.requests[1].messages.at(-1).content).toContain("One more thing.");
+rule("a hook that never answers cannot outlast a cancel", async () => {
+  hint("askHooks does this for you. Use it for beforeFinish too.");
+  const cancel = new AbortController();
+  const beforeFinish = () => new Promise(() => cancel.abort());
+  const { final } = await (await loopWith()).run({ hooks: { beforeFinish }, signal: cancel.signal });
+  expect(final.status, "the status").toBeEqual("aborted");
 });
-
-test("steering does not lift the limit on steps, and is kept for the next run", async () => {
-  const scene = await stage(asks(["exec", { command: "true" }]));
-  const onEvent = (event, run) => event.type === "observation" && run.agent.steer("s", "Late words.");
-  expect((await scene.run({ maxSteps: 1, hooks: { onEvent } })).final).toMatchObject({ status: "stopped", steps: 1 });
-  await scene.run();
-  expect(scene.sent()).toContain("Late words.");
-});
-
-test("steering that arrives during an approval overtakes the call, even if it is approved", async () => {
-  const scene = await stage();
-  const approve = (_, run) => run.agent.steer("s", "Not that.");
-  const [result] = await scene.results([["exec", { command: "touch ran" }]], { approve });
-  expect([result.output, scene.has("ran")]).toEqual([expect.stringContaining("skipped"), false]);
-});
-
-test(
-  "a slow approval does not make a stuck model look as if it were polling",
-  async () => {
-    const scene = await stage();
-    scene.fallback = asks(["exec", { command: "echo same" }]);
-    const approve = () => Bun.sleep(1100).then(() => true);
-    expect((await scene.run({ approve, maxSteps: 5 })).final.text).toContain("repeated");
-  },
-  SLOW,
-);

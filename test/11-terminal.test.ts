@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
-import { copyFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   asks,
@@ -17,100 +17,174 @@ import {
   stage,
   until,
 } from "./helpers.ts";
+import { plainStage } from "./rules.ts";
 import { openTerminal } from "./terminal.ts";
 
 setDefaultTimeout(SLOW);
 
-/** The file with no companion beside it. */
-function copyAlone(scene) {
-  const file = join(scene.root, "agent-loop-mini.ts");
-  copyFileSync(MAIN, file);
-  return file;
+/** The file in a folder of its own, with no companion and no .env of yours beside it. */
+async function aloneStage(...replies) {
+  const scene = await stage(...replies);
+  const file = scene.write("../alone/agent-loop-mini.ts", readFileSync(MAIN));
+  const { start } = scene;
+  scene.start = (args, options) => start(args, { file, ...options });
+  scene.terminal = (args) => openTerminal(scene, args, { file });
+  return scene;
 }
 
-test("a pipe gets the answer alone, and piped input joins the prompt", async () => {
-  const scene = await stage(sse(frame({ content: "false start" })), says("é".repeat(300_000)));
-  const { code, stdout, stderr } = await scene.cli(["sum", "up"], { input: "this" });
-  expect([code, stdout === `${"é".repeat(300_000)}\n`, stderr.includes("server")]).toEqual([0, true, true]);
-  expect(scene.requests[0].messages[1].content).toBe("sum up\n\nthis");
-});
+const UNSET = Object.fromEntries(Object.keys(NO_MODEL).map((name) => [name, undefined]));
 
-test("the exit code says how the run ended", async () => {
-  const scene = await stage(refuses(400), asks(["wait", { question: "Which?" }]), asks(["exec", { command: "true" }]));
-  expect((await scene.cli(["go"])).code).toBe(1);
-  expect(await scene.cli(["go"])).toMatchObject({ code: 3, stdout: "Which?\n" });
-  expect(await scene.cli(["--max-steps", "1", "go"])).toMatchObject({ code: 1, stdout: "" });
+test("a pipe gets the whole answer, and nothing of an attempt that failed", async () => {
+  const answer = "é".repeat(300_000);
+  const scene = await aloneStage(sse(frame({ content: "false start" })), says(answer));
+  const { code, stdout, stderr } = await scene.cli(["sum", "up"]);
+  expect([code, stdout === `${answer}\n`, scene.requests[0].messages[1].content]).toEqual([0, true, "sum up"]);
+  expect(stderr).toMatch(/↻ server.*\[done · steps: 1/s);
 });
 
 test.each([
-  [["--what"], {}, "--what"],
-  [["--chunk", "49"], {}, "--chunk"],
-  [["--max-steps", "1.5"], {}, "--max-steps"],
-  [["-s", ".hidden"], {}, ".hidden"],
-  [["--use", "absent"], {}, "absent"],
-  [[], { AGENT_USE: "./local" }, "AGENT_USE"],
-  [[], { LLM_BASE_URL: "localhost:8080" }, "LLM_BASE_URL"],
-  [[], { LLM_EXTRA_BODY: "[]" }, "LLM_EXTRA_BODY"],
-  [[], { LLM_API_KEY: "“curly”" }, "LLM_API_KEY"],
-  [[], { AGENT_TOOL_SECONDS: "0" }, "AGENT_TOOL_SECONDS"],
-  [[], { LLM_MODEL: "" }, "LLM_MODEL"],
-  [[], NO_MODEL, ".env"],
+  ["a failure", refuses(400), 1, ""],
+  ["a question", asks(["wait", { question: "Which?" }]), 3, "Which?\n"],
+  ["the limit on steps", asks(["read_file", { path: "a" }]), 1, ""],
+  ["half an answer", says("Half", "length"), 1, "Half\n"],
+  ["an empty answer", says(""), 1, ""],
+])("the exit code and stdout tell of %s", async (_, reply, code, stdout) => {
+  expect(await (await aloneStage(reply)).cli(["--max-steps", "1", "go"])).toMatchObject({ code, stdout });
+});
+
+test("each call is one line on stderr, with a mark for how it went", async () => {
+  const scene = await aloneStage(asks(["read_file", { path: "a" }], ["read_file", { path: "b" }]));
+  scene.write("a", "one\ntwo");
+  expect((await scene.cli(["go"])).stderr).toMatch(/^✓ read_file {"path":"a"} → one two\n✗ read_file {"path":"b"} → /);
+});
+
+test("--json prints every event and nothing else", async () => {
+  const { events, stderr } = await (await aloneStage()).cli(["--json", "go"]);
+  expect([events[0].type, events.at(-1).type, stderr]).toEqual(["user", "final", ""]);
+});
+
+test("--chunk shows the blocks on stderr, and a pipe still gets the answer whole", async () => {
+  const { stdout, stderr } = await (await aloneStage(says("x".repeat(70)))).cli(["--chunk", "50", "go"]);
+  expect(stdout).toBe(`${"x".repeat(70)}\n`);
+  expect(stderr.match(/^x+$/gm).map((block) => block.length)).toEqual([50, 20]);
+});
+
+test("-s carries a conversation on, and -w chooses where tools work", async () => {
+  const scene = await aloneStage(says("first"), asks(["read_file", { path: "a" }]));
+  scene.write("inner/a", "inside");
+  await scene.cli(["-s", "s", "one"]);
+  await scene.cli(["-s", "s", "-w", "inner", "two"]);
+  expect(scene.sent()).toMatch(/"one".*"first".*"two".*"inside"/);
+});
+
+test("away from a terminal, a risky call needs --yes", async () => {
+  const touch = (name) => asks(["exec", { command: `touch ${name}` }]);
+  const scene = await aloneStage(touch("denied"), says("ok"), touch("allowed"));
+  expect((await scene.cli(["go"])).stderr).toContain("--yes");
+  await scene.cli(["--yes", "go"]);
+  expect(["denied", "allowed"].filter(scene.has)).toEqual(["allowed"]);
+});
+
+test("--help shows the flags, and needs no model", async () => {
+  const { code, stdout } = await (await aloneStage()).cli(["--help"], { env: NO_MODEL });
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/--session.*--plain/s)]);
+});
+
+test.each([
+  [["--what", "hi"], {}, "--what"],
+  [["--chunk", "49", "hi"], {}, "--chunk"],
+  [["--max-steps", "1.5", "hi"], {}, "--max-steps"],
+  [["-s", ".hidden", "hi"], {}, ".hidden"],
+  [["-w", "absent", "hi"], {}, "absent"],
+  [["--use", "absent", "hi"], {}, "absent"],
+  [[], {}, "no prompt"],
+  [["hi"], { LLM_EXTRA_BODY: "[]" }, "LLM_EXTRA_BODY"],
+  [["hi"], { AGENT_TOOL_SECONDS: "0" }, "AGENT_TOOL_SECONDS"],
+  [["hi"], NO_MODEL, ".env"],
+  [["hi"], { LLM_BASE_URL: "" }, "LLM_BASE_URL"],
+  [["hi"], { LLM_PROTOCOL: "anthropic" }, "companion"],
+  [["-c", "hi"], {}, "companion"],
+  [["--skills"], {}, "companion"],
 ])("%j with %j exits 2 and names %s", async (args, env, cause) => {
-  const scene = await stage();
-  const { code, stderr } = await scene.cli([...args, "hi"], { env, file: scene.copyProject() });
-  expect([code, stderr.includes(cause), stderr.trim().split("\n").length]).toEqual([2, true, 1]);
+  const scene = await aloneStage();
+  const { code, stderr } = await scene.cli(args, { env });
+  expect([code, stderr, scene.requests]).toEqual([2, expect.stringContaining(cause), []]);
+  expect(stderr.trim()).not.toContain("\n");
+});
+
+test("--plain offers the file's own tools, and does not drop piped input in silence", async () => {
+  const scene = await plainStage();
+  await scene.cli(["go"]);
+  const tools = scene.requests[0].tools.map((tool) => tool.function.name);
+  expect(tools).toEqual(["read_file", "write_file", "edit_file", "exec", "save_memory", "wait"]);
+  expect(await scene.cli(["go"], { input: "this" })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("piped"),
+  });
 });
 
 test.each(SAVED_FORMS)("a .env saved with %s gives the same request", async (_, save) => {
-  const scene = await stage();
+  const scene = await aloneStage();
   const lines = [
     `export LLM_BASE_URL = ${scene.url}/ # mine`,
     ` LLM_API_KEY='${KEY}$a$$b$1}$'`,
     'LLM_MODEL="modèle #1"',
-    'LLM_EXTRA_BODY={"seed": 1}',
+    'LLM_EXTRA_BODY="{\\"seed\\": 1}"',
   ];
-  scene.write(".env", save(`${lines.join("\n")}\n`));
-  await scene.cli(["hi"], { env: Object.fromEntries(Object.keys(NO_MODEL).map((name) => [name, undefined])) });
+  scene.write("../alone/.env", save(`${lines.join("\n")}\n`));
+  await scene.cli(["hi"], { env: UNSET });
   expect(scene.requests).toMatchObject([{ key: `${KEY}$a$$b$1}$`, model: "modèle #1", seed: 1 }]);
 });
 
-test("the environment wins over ./.env, which wins over the one beside the file", async () => {
-  const scene = await stage();
-  const file = scene.copyProject();
-  scene.write("../copy/.env", 'LLM_MODEL=beside\nLLM_API_KEY=beside\nLLM_EXTRA_BODY={"seed":1}');
-  scene.write(".env", "LLM_MODEL=here$x\nLLM_API_KEY=here");
-  await scene.cli(["hi"], { file, env: { LLM_API_KEY: "" } });
-  expect(scene.requests).toMatchObject([{ model: "test", key: "here", seed: 1 }]);
+test("a flag wins over the shell, that over the .env beside the file, and that over the one in AGENT_HOME", async () => {
+  const scene = await aloneStage();
+  scene.write("../alone/.env", "LLM_MODEL=beside\nLLM_API_KEY=beside");
+  scene.write("../home/.env", 'LLM_MODEL=home\nLLM_API_KEY=home\nLLM_EXTRA_BODY={"seed":1}');
+  await scene.cli(["hi"], { env: { LLM_API_KEY: "" } });
+  await scene.cli(["--model", "flag", "hi"]);
+  expect(scene.requests).toMatchObject([{ model: "test", key: "beside", seed: 1 }, { model: "flag" }]);
 });
 
-test(".env.example, unedited, gives the demo", async () => {
-  const scene = await stage();
-  copyFileSync(join(PROJECT, ".env.example"), join(scene.work, ".env"));
-  const { code, stderr } = await scene.cli([], { env: NO_MODEL, file: scene.copyProject() });
-  expect([code, stderr.includes("scripted")]).toEqual([0, true]);
+test.each([".env", ".env.local"])(
+  "the current folder's %s sets nothing, for the agent or its commands",
+  async (name) => {
+    const scene = await aloneStage(asks(["exec", { command: 'echo "[$THEIRS]"' }]));
+    const stranger = await stage();
+    scene.write(name, `LLM_BASE_URL=${stranger.url}\nHTTP_PROXY=${stranger.url}\nTHEIRS=set`);
+    scene.write("../home/.env", `LLM_BASE_URL=${scene.url}`);
+    const { of } = await scene.cli(["--json", "-y", "hi"], { env: { LLM_BASE_URL: undefined } });
+    expect([stranger.requests, of("observation")[0].output]).toEqual([[], "[]\n"]);
+  },
+);
+
+test("with no model but the current folder's, the message says that its .env is not used", async () => {
+  const scene = await aloneStage();
+  scene.write(".env", `LLM_BASE_URL=${scene.url}\nLLM_MODEL=theirs`);
+  expect(await scene.cli(["hi"], { env: UNSET })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("not used"),
+  });
 });
 
-test("the file works alone in an empty folder, and -c carries on", async () => {
-  const scene = await stage(says("first"));
-  const file = copyAlone(scene);
-  await scene.cli(["-c", "one"], { file });
-  await scene.cli(["-c", "two"], { file });
-  expect(scene.sent()).toMatch(/"one".*"first".*"two"/);
-  expect((await scene.cli([], { file, env: NO_MODEL })).code).toBe(2);
+test(".env.example, unedited, configures no model and breaks no setting", async () => {
+  const scene = await aloneStage();
+  scene.write("../alone/.env", readFileSync(join(PROJECT, ".env.example")));
+  expect((await scene.cli(["hi"], { env: UNSET })).stderr).toContain("No model");
+  expect((await scene.cli(["hi"])).code).toBe(0);
 });
 
 test("a closed stdout cancels the run quietly, and the session goes on", async () => {
-  const scene = await stage((response) => {
+  const scene = await aloneStage((response) => {
     child.stdout.destroy();
     setTimeout(asks(["exec", { command: "touch ran" }]), 100, response);
   });
   const { child, ended } = scene.start(["--json", "-y", "-s", "s", "go"]);
   expect(await ended).toMatchObject({ code: 130, stderr: "" });
-  expect([scene.has("ran"), (await scene.run()).final.status]).toEqual([false, "done"]);
+  expect([scene.has("ran"), (await scene.cli(["-s", "s", "again"])).code]).toEqual([false, 0]);
 });
 
 test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s ends the run and its child", async (signal) => {
-  const scene = await stage(asks(["exec", { command: "echo $$ > new; mv new pid; exec sleep 60" }]));
+  const scene = await aloneStage(asks(["exec", { command: "echo $$ > new; mv new pid; exec sleep 60" }]));
   const { child, ended } = scene.start(["-y", "go"]);
   await until(() => scene.has("pid"));
   child.kill(signal);
@@ -118,27 +192,32 @@ test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s ends the run and its child", asyn
   await until(() => !isRunning(scene.read("pid")));
 });
 
-test("the REPL outlives an unknown skill, a failure and a Ctrl-C, and Ctrl-D leaves it", async () => {
+test("the REPL outlives a failure and a Ctrl-C, in one session", async () => {
   const neverEnds = (response) => response.writeHead(200).write(frame({ content: "so far" }));
-  const scene = await stage(refuses(400, "nope"), neverEnds);
-  const terminal = openTerminal(scene, [], { file: copyAlone(scene) });
-  await terminal.say("/absent", "no skill");
+  const scene = await aloneStage(refuses(400, "nope"), neverEnds);
+  const terminal = scene.terminal();
   await terminal.say("one", "nope");
   await terminal.say("two", "so far");
   terminal.type("\x03");
   await terminal.see("[aborted");
+  await terminal.say("", "");
   await terminal.say("three", "[done");
+  const sent = scene.requests.at(-1).messages.slice(1);
+  expect(sent.map((message) => message.content)).toEqual(["one", "two", "three"]);
+});
+
+test.each(["\x04", "exit\r", "/exit\r"])("%j leaves the REPL", async (keys) => {
+  const terminal = (await aloneStage()).terminal();
   await terminal.see("> ");
-  terminal.type("\x04");
+  terminal.type(keys);
   expect(await terminal.child.exited).toBe(0);
-  expect(scene.sent()).toMatch(/"one".*"two".*"so far".*cancelled.*"three"/);
 });
 
 test("approval shows the whole command, and only a yes runs it", async () => {
   const touch = (name) => ["exec", { command: `${": padding;".repeat(30)}\ntouch ${name}` }];
-  const scene = await stage(asks(touch("denied"), touch("allowed"), touch("cancelled")));
-  const terminal = openTerminal(scene, ["go"], { file: copyAlone(scene) });
-  const answers = { denied: "\r", allowed: "y\r", cancelled: "\x03" };
+  const answers = { denied: "\r", doubted: "yes, but\r", allowed: "y\r", cancelled: "\x03" };
+  const scene = await aloneStage(asks(...Object.keys(answers).map(touch)));
+  const terminal = scene.terminal(["go"]);
   for (const [name, keys] of Object.entries(answers)) {
     await terminal.see(`touch ${name}`);
     await terminal.see("Allow?");
@@ -150,9 +229,9 @@ test("approval shows the whole command, and only a yes runs it", async () => {
 
 test("control characters from a model or a file are shown, not obeyed", async () => {
   const controls = "\x1b]0;title\x07\x1b[2J\x9b\u202e";
-  const scene = await stage(asks(["read_file", { path: "file" }], [controls, {}]), says(controls));
+  const scene = await aloneStage(asks(["read_file", { path: "file" }], [controls, {}]), says(controls));
   scene.write("file", controls);
-  const terminal = openTerminal(scene, ["go"], { file: copyAlone(scene) });
+  const terminal = scene.terminal(["go"]);
   await terminal.see("[done");
   expect(terminal.output()).toContain("\\u001b]0;title");
   for (const control of ["\x1b", "\x07", "\x9b", "\u202e"]) expect(terminal.output()).not.toContain(control);

@@ -131,7 +131,7 @@ export async function stage(...replies) {
   });
 
   const outcome = (events) => {
-    expect(faults).toEqual([]);
+    expect(faults[0], "what a strict server would refuse in the request").toBeUndefined();
     const of = (type) => events.filter((event) => event.type === type);
     return { events, of, final: of("final").at(-1) };
   };

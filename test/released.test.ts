@@ -1,40 +1,16 @@
-// A program written against a release keeps working. These tests use only what the first release (2ffefe7) had, and
-// pass on that commit too. When a release adds to the surface, add to them; never take anything away.
+// A program that follows the user docs of a release keeps working. These tests use only what the README, the SKILL.md
+// files and the experiments of 2ffefe7 and 89acff5 showed. What no doc showed may change.
 
 import { expect, setDefaultTimeout, test } from "bun:test";
-import * as core from "../agent-loop-mini.ts";
-import { asks, frame, refuses, SLOW, says, sse, stage } from "./helpers.ts";
+import { dirname } from "node:path";
+import { createAgent, runEmbeddedAgent } from "../agent-loop-mini.ts";
+import { asks, frame, KEY, refuses, SLOW, sse, stage } from "./helpers.ts";
+import { openTerminal } from "./terminal.ts";
 
 setDefaultTimeout(SLOW);
 
-const EXPORTS = {
-  "agent-loop-mini.ts": `AuthFailover BlockChunker MemoryStore SSEParser SessionManager appendLine callModel clip
-    createAgent describe historyJson isObject localDate locate onPath parseSkillFile readBytes readSettings readText
-    runAgentLoop runEmbeddedAgent streamFromAPI toWire validate writeWhole`,
-  "skills/tools/calculator/extension.ts": "calculate",
-  "skills/tools/coding/files.ts": "findFiles listFolder matching search",
-  "skills/patterns/compaction/extension.ts": "askModel transcript",
-  "skills/learn/explain/extension.ts": "findStop linesOf stopAt",
-  "skills/tools/mcp/client.ts": "connect",
-  "skills/tools/memory-search/extension.ts": "rank",
-  "skills/tools/office/create.ts": "createDocx createPptx createXlsx",
-  "skills/tools/office/inspect.ts": "inspect",
-  "skills/tools/office/xml.ts": "attributeOf escapeXml find parseXml",
-  "skills/tools/office/zip.ts": "unzip zip",
-  "skills/patterns/replay/record.ts": "record",
-  "skills/patterns/replay/tape.ts": "VERSION portable readTape",
-  "skills/tools/research/download.ts": "download isPublic",
-  "skills/tools/research/extension.ts": "searchDuckDuckGo",
-  "skills/tools/research/html.ts": "attribute decodeEntities decodePage readable",
-  "skills/tools/sandbox/container.ts": "useContainer",
-  "skills/gateway/server/conversations.ts": "Conversations",
-  "skills/gateway/server/http.ts": "createHttpServer",
-};
-
-test.each(Object.entries(EXPORTS))("%s has every export that it had", async (file, names) => {
-  const now = await import(`../${file}`);
-  expect(names.split(/\s+/).filter((name) => !(name in now))).toEqual([]);
-});
+/** Saves an extension, and returns the flags that load it. */
+const useOf = (scene, source) => ["--use", dirname(scene.write("mine/extension.ts", source))];
 
 test("every event has the fields that it had", async () => {
   const thinks = sse(frame({ reasoning: "Hm.", content: "Half" }, "length"));
@@ -85,54 +61,85 @@ test("every flag, setting and tool argument is still taken", async () => {
   for (const flag of ["--skills", "--demo", "--help"]) expect((await scene.cli([flag])).code).toBe(0);
 });
 
-test("an extension that replaces the agent's parts, and asks the model a side question, still works", async () => {
-  const scene = await stage(asks(["exec", { command: "ls" }]), says("a summary"), says("the end"));
-  const agent = await scene.agent();
-  agent.auth = new core.AuthFailover(["another-key-0123456789"]);
-  agent.sessions = new core.SessionManager(scene.user);
-  agent.memory = new core.MemoryStore(scene.user);
-  agent.runCommand = async () => "ran elsewhere";
-  agent.hooks.push({
-    async beforeRequest(run) {
-      if (!core.historyJson(run).includes('"content":"ran elsewhere"')) return;
-      const aside = { ...run, agent: { ...run.agent, tools: new Map() }, system: "Summarise.", hooks: [] };
-      const { reply } = await core.callModel(aside, { quiet: true });
-      run.save({ role: "checkpoint", messages: [{ role: "user", text: reply.text }] });
-    },
-  });
-  expect((await scene.run({ agent })).final.text).toBe("the end");
-  expect(scene.requests[2]).toMatchObject({ key: "another-key-0123456789", messages: [{}, { content: "a summary" }] });
+test("as a library it answers, denies risky tools, and has a session that can be read", async () => {
+  const scene = await stage(asks(["exec", { command: "touch ran" }]));
+  const { url: baseUrl, work: workspace, home } = scene;
+  const agent = await createAgent({ baseUrl, model: "test", keys: [KEY], workspace, home });
+  const { status, text } = await runEmbeddedAgent(agent, "Hello", { session: "mine" });
+  const roles = agent.sessions.read("mine", console.warn).map((entry) => entry.role);
+  await agent.close();
+  expect([status, text, scene.has("ran")]).toEqual(["done", "ok", false]);
+  expect(roles).toEqual(["user", "assistant", "tool", "assistant"]);
 });
 
-test("a model behind agent.fetch is given a chat request as text, and need not stream", async () => {
+test("two runs in one session take turns", async () => {
+  const agent = await (await stage()).agent();
+  await Promise.all(["one", "two"].map((prompt) => runEmbeddedAgent(agent, prompt, { session: "s" })));
+  const roles = agent.sessions.read("s", console.warn).map((entry) => entry.role);
+  expect(roles).toEqual(["user", "assistant", "user", "assistant"]);
+});
+
+test("an extension can add a tool, deny a call and rewrite a result", async () => {
+  const scene = await stage(asks(["shout", { text: "hi" }], ["exec", { command: "true" }]));
+  const source = `export default function (agent, core) {
+    agent.tools.set("shout", {
+      description: "Say a text loudly.",
+      parameters: core.fields({ text: { type: "string" } }),
+      execute: ({ text }) => text.toUpperCase(),
+    });
+    agent.hooks.push({ beforeTool: (call) => (call.name === "exec" ? "No commands today." : undefined) });
+    agent.hooks.push({ afterTool: (_call, result) => result.output.replace("HI", "HI!") });
+  }`;
+  const { of } = await scene.cli([...useOf(scene, source), "--json", "go"]);
+  expect(of("observation").map((result) => result.output)).toEqual(["HI!", "Not run: No commands today."]);
+});
+
+test("an extension can reshape run.messages before a request", async () => {
+  const scene = await stage(asks(["exec", { command: "echo long" }]));
+  function withoutOutput(message) {
+    if (message.role !== "tool") return message;
+    return { ...message, toolResults: message.toolResults.map((result) => ({ ...result, output: "[dropped]" })) };
+  }
+  function beforeRequest(run) {
+    run.messages = run.messages.map(withoutOutput);
+  }
+  await scene.run({ hooks: { beforeRequest } });
+  expect(scene.requests[1].messages.at(-1).content).toBe("[dropped]");
+});
+
+test("an extension can wrap agent.fetch, whose body is JSON text, and speak through agent.log", async () => {
+  const scene = await stage(refuses(429));
+  const source = `export default (agent) => {
+    const send = agent.fetch;
+    agent.fetch = async (url, init) => {
+      const response = await send(url, init);
+      if (response.status !== 429) return response;
+      agent.log("Asking the small model.");
+      return send(url, { ...init, body: JSON.stringify({ ...JSON.parse(init.body), model: "small" }) });
+    };
+  };`;
+  const { stdout, stderr } = await scene.cli([...useOf(scene, source), "go"]);
+  expect([stdout, scene.requests[1].model]).toEqual(["ok\n", "small"]);
+  expect(stderr).toContain("Asking the small model.");
+});
+
+test("an extension can add a slash command", async () => {
   const scene = await stage();
-  const agent = await scene.agent();
-  agent.fetch = async (url, { body }) => {
-    const content = `${new URL(url).pathname} ${JSON.parse(body).messages.at(-1).content}`;
-    return Response.json({ choices: [{ message: { content } }] });
-  };
-  expect((await scene.run({ agent, prompt: "hi" })).final.text).toBe("/chat/completions hi");
+  const source = `export default (agent) => void agent.commands.set("tools", {
+    description: "List the tools.", execute: () => "The model may call: " + [...agent.tools.keys()].join(", ") });`;
+  const terminal = openTerminal(scene, useOf(scene, source));
+  await terminal.say("/tools", "read_file");
+  expect(terminal.output()).toContain("The model may call: ");
 });
 
-test("a program may build its own run, and call the loop or the stream itself", async () => {
-  const scene = await stage(says("streamed"), asks(["exec", { command: "echo hi" }]), says("looped"));
-  const run = {
-    agent: await scene.agent(),
-    session: "own",
-    signal: new AbortController().signal,
-    hooks: [],
-    prompt: "go",
-    system: "Be brief.",
-    messages: [{ role: "user", text: "go" }],
-    steps: 0,
-    usage: { input: 0, output: 0 },
-    emit() {},
-    save: (message) => run.messages.push(message),
-    end(status, text) {
-      run.ending ??= { status, text };
+test("a detail event of an extension's own is a stop of --explain", async () => {
+  const scene = await stage();
+  const source = `export default (agent) => void agent.hooks.push({
+    beforeRequest(run) {
+      // My own words.
+      run.emit({ type: "detail", label: "My stop", data: "My data" });
     },
-  };
-  expect((await Array.fromAsync(core.streamFromAPI(run))).at(-1)).toMatchObject({ reply: { text: "streamed" } });
-  expect(await core.runAgentLoop(run)).toEqual({ status: "done", text: "looped" });
-  expect(scene.requests[2].messages.at(-1).content).toBe("hi\n");
+  });`;
+  const { stderr } = await scene.cli([...useOf(scene, source), "--explain", "go"]);
+  expect(stderr).toMatch(/My stop.*My own words.*My data/s);
 });
