@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { captionOfRequest } from "../../skills/learn/explain/captions.ts";
 import { asks, MAIN, says, stage } from "../helpers.ts";
 
-const STOP = /^▸ (?<label>.*?) · (?<section>.*) · \S+:(?<line>\d+)\n(?: {2}(?<comment>[^│\n].*))?/gm;
+const STOP = /^▸ (?<label>.*?) · (?<section>.*) · (?<path>\S+):(?<line>\d+)\n(?: {2}(?<comment>[^│\n].*))?/gm;
 const stopsIn = (tour) => Array.from(tour.matchAll(STOP), (match) => match.groups);
 const count = (text, part) => text.split(part).length - 1;
 
@@ -20,10 +20,10 @@ test("each stop cites a line that emits, and quotes the comment above it once, e
   const edited = scene.read(file).replace(/^.*emit\(\{ type: "user"/m, "\n\n// My own words.\n$&");
   scene.write(file, edited);
   const { stderr } = await scene.cli(["--demo", "--explain"], { file });
-  const lines = edited.split("\n");
   expect(new Set(stopsIn(stderr).map((stop) => stop.section)).size).toBeGreaterThanOrEqual(7);
-  for (const { line, comment } of stopsIn(stderr)) {
-    expect(lines[line - 1]).toContain("emit(");
+  for (const { path, line, comment } of stopsIn(stderr)) {
+    const lines = scene.read(path).split("\n");
+    expect(lines[line - 1]).toMatch(/emit\(|warn\(/);
     if (comment) expect(count(stderr, comment)).toBe(1);
   }
   expect(stderr).toContain("My own words.");
@@ -74,9 +74,15 @@ test("the request for a summary is told apart from the run's own", async () => {
   expect(tour).toMatch(/A side request.*The history is shortened.*What is new in this request.*A summary/s);
 });
 
-test("a warning cites the line that warned, and borrows no other stop's comment", async () => {
+test("a warning cites the line that warned, and its comment", async () => {
   const scene = await stage(says("half an ans", "length"));
   const stop = stopsIn(await tourOf(scene, ["go"])).find(({ label }) => label === "A warning");
-  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toContain('"length"');
-  expect(stop.comment).toBeUndefined();
+  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toContain("run.warn(fault)");
+  expect(stop.comment).toContain("half an answer");
+});
+
+test("a companion that acts is named, with its own file and line", async () => {
+  const scene = await stage(asks(["read_file", { path: "a", offset: "1" }]));
+  const tour = await tourOf(scene, ["go"]);
+  expect(tour).toMatch(/mended call · the companion guards · \S+guards\/arguments\.ts:\d+\n {2}The model got/);
 });
