@@ -205,8 +205,8 @@ rule("after a cancel, no other key is tried", async () => {
 rule("a wait of over a minute fails, and says in how many seconds to come back", async () => {
   hint("Give up if the wait is over MAX_WAIT_MS. Put Math.round(waitMs / 1000) in the message, unless it is Infinity.");
   const scene = await plainStage(asksToWait(503, 900), asksToWait(429, 900), asksToWait(400, 900));
-  expect((await scene.run({ retries: 4 })).final.text, "after a 503").toMatch(/\b900(?!\d)/);
-  expect((await scene.run({ retries: 4 })).final.text, "after a 429").toMatch(/\b(89\d|900|901)(?!\d)/);
+  expect((await scene.run({ retries: 4 })).final.text, "after a 503").toMatch(/(?<!\d)900(?!\d)/);
+  expect((await scene.run({ retries: 4 })).final.text, "after a 429").toMatch(/(?<!\d)(89\d|90[01])(?!\d)/);
   expect((await scene.run({ retries: 4 })).final.text, "after a 400").not.toContain("Infinity");
 });
 

@@ -61,7 +61,8 @@ expect.extend({
 export async function plainStage(...replies) {
   const scene = await stage(...replies);
   const { agent: build, start } = scene;
-  scene.start = (args, options) => start(["--plain", ...args], options);
+  // The protocol is given so that another one in your .env, which would need a companion, does not apply.
+  scene.start = (args, options) => start(["--plain", ...args], { env: { LLM_PROTOCOL: "chat" }, ...options });
   scene.agent = async (options) => {
     const agent = await build({ plain: true, retries: 0, ...options });
     agent.skillFolders.length = 1;

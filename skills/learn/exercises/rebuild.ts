@@ -73,7 +73,7 @@ function whereToWrite({ section, title, holes }: Exercise): string {
     return `  ${place ? `${FILE}:${place.start + 1}` : FILE}   ${name}`;
   });
   const advice = "Each has its contract under YOUR TURN. The check leads you through them, one rule at a time.";
-  return `§${section} ${title}\n\nWrite these:\n${places.join("\n")}\n\n${advice}\n${NEXT_STEPS}`;
+  return `§${section} ${title}\n\nWrite these, from the top down:\n${places.join("\n")}\n\n${advice}\n${NEXT_STEPS}`;
 }
 
 function checkAttempt(exercise: Exercise, next?: Exercise): string {
