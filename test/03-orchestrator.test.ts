@@ -2,7 +2,7 @@ import { expect } from "bun:test";
 import { statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createAgent, localDate, runEmbeddedAgent } from "../agent-loop-mini.ts";
-import { asks, KEY, refuses, says } from "./helpers.ts";
+import { asks, KEY, refuses, says, setEnv } from "./helpers.ts";
 import { hint, plainStage, rule, thrownBy, watchFlushes } from "./rules.ts";
 
 const systemPrompt = (scene) => scene.requests.at(-1)?.messages[0].content ?? "(the model was not asked)";
@@ -250,6 +250,13 @@ rule("the settings reach the request, and have their defaults", async () => {
   const agent = await createAgent({ plain: true, retries: undefined });
   expect(agent).toMatchObject({ ...defaults, idleSeconds: 120, toolSeconds: 120, chunk: 0, workspace: process.cwd() });
   expect([agent.keys, agent.extraBody, agent.commands.size, agent.steer("s", "Hi.")]).toEqual([[], {}, 0, false]);
+});
+
+rule("with no choices made, the agent has its own identity, and a command has the user's variables", async () => {
+  setEnv({ MY_OWN: "kept" });
+  const scene = await plainStage();
+  const [result] = await scene.results([["exec", { command: "echo $MY_OWN" }]]);
+  expect([result.output, systemPrompt(scene)]).toEqual(["kept\n", expect.not.stringMatching(/^OS:/)]);
 });
 
 rule("`chunk` turns the blocks on", async () => {
