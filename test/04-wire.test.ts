@@ -298,6 +298,12 @@ rule("a ping is passed over, and the last frame may lack its empty line", async 
   expect((await runWithReads(["data: ping\n\n", WHOLE.trimEnd()])).final.text).toBe("whole");
 });
 
+rule("a reply that is one JSON object is read as one frame, unless its status is bad", async () => {
+  const body = WHOLE.replace("data: ", "");
+  expect((await runWithReads([body])).final.text).toBe("whole");
+  expect((await (await plainStage(refuses(503, body))).run()).final.status).toBe("failed");
+});
+
 rule("a server that stays open after [DONE] is not waited for", async () => {
   expect((await (await plainStage(staysOpen(WHOLE + DONE))).run()).final.text).toBe("whole");
 });

@@ -56,6 +56,13 @@ rule("a blank note is refused, and nothing is written", async () => {
   expect(read("USER.md"), "USER.md").toBeEqual("");
 });
 
+rule("a file that is not UTF-8 is refused, and left as it is", async () => {
+  hint("If stat(path) finds a file, ask isUtf8(readBytes(path)) before you write.");
+  const { memory, read } = await storeWith({ "USER.md": Buffer.from("\ufeff- Zoë\n", "utf16le") });
+  expect(await thrownBy(() => memory.save("Likes tea", "user")), "the error").toContain("UTF-8");
+  expect(read("USER.md"), "USER.md").not.toContain("Likes tea");
+});
+
 rule("a note is flushed to the device as it is saved", async () => {
   hint("Call flushFile(path) after you have written the line.");
   const { memory, path } = await storeWith();

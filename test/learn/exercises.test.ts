@@ -91,6 +91,7 @@ test("a different right answer passes, and is told what to run and which exercis
   const answers = {
     save: `const words = text.split(/\\s/).filter(Boolean);
       if (words.length === 0) throw new Error("Empty.");
+      if (fs.existsSync(this.path(layer)) && !isUtf8(fs.readFileSync(this.path(layer)))) throw new Error("Not UTF-8.");
       appendLine(this.path(layer), ["-", ...words].join(" "));
       flushFile(this.path(layer));
       return "It is in " + this.path(layer);`,
