@@ -28,11 +28,11 @@
 //      │  └─ runTool                    §6  Tools         checks a call, asks the user, runs it
 //      └─ BlockChunker                  §10 Chunker       cuts the answer into chat-sized pieces ("blocks")
 //
-// §1 to §10 are the agent, and you may stop there. The file works alone, as --plain shows. The "companions" in
-// skills/companions add what real servers, files and keyboards bring, and never replace what you read here.
-// Small helpers (stat, describe, parseJson, readText and the like) do what their names say, and are at the end.
-// Each section has a command to try, with no API key: the "demo" model follows a script, and the "puppet" does what
-// your prompt says. Add --explain to any run to see which line is acting, and the comment above it.
+// §1 to §10 are the agent, and you may stop there. The file works alone (--plain). Beside it are "companions", add-ons
+// that load by default. They deal with the quirks of real servers, files and keyboards, and replace nothing here.
+// Small helpers are at the end: `describe` puts an error in words, and `attempt` and `stat` give undefined on failure.
+// Each section has a command to try, with a pretend model from skills/learn: the "demo" follows a script, and the
+// "puppet" does what your prompt says. Add --explain to any run to see which line is acting, and the comment above it.
 
 import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
@@ -43,8 +43,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
-
-const THIS_FILE = fs.realpathSync(fileURLToPath(import.meta.url));
 
 // ─── §1 Messages, events, the extension seam ─────────────────────────────────────────────────────────────────────────
 // If each feature had its own branch in the loop, the loop would soon be unreadable. So it knows two kinds of data:
@@ -62,18 +60,17 @@ export type Args = Record<string, unknown>;
 export type ToolCall = { id: string; name: string; args: Args | null }; // null if the model wrote no JSON object
 export type ToolResult = { id: string; name: string; ok: boolean; output: string };
 export type Message =
-  | { role: "user"; text: string; source?: "agent" | "steer" } // a prompt has no source; a note has one
+  | { role: "user"; text: string; source?: "agent" | "steer" } // no source: it is the prompt of a run
   | { role: "assistant"; text: string; calls: ToolCall[]; echo?: Args }
   | { role: "tool"; toolResults: ToolResult[] };
-
 export type Reply = {
   text: string;
   calls: ToolCall[];
   reasoning: string; // what it thought before it answered, if it tells
   finish: string | null; // the server's word for why it stopped: "stop", "length" and so on
   usage: Usage | null;
-  answer?: string; // only if `text` has thoughts in it: the same without them
-  fault?: string; // only if `text` looks like an answer and is none: why not
+  answer?: string; // only if `text` has <think>…</think> in it: the same without that
+  fault?: string; // only if `text` is no real answer, as when it is a garbled call: the reason
   echo?: Args; // data that the server wants back with this reply in later requests
 };
 /** Counted in tokens, the word pieces that models read and bill by: about four bytes each. */
@@ -129,7 +126,7 @@ export class Run {
   prompt = "";
   session = newSessionId();
   signal = new AbortController().signal; // fires when the run is cancelled
-  header: Args & { parent?: string } = {}; // facts to keep with a new session (§8). A subagent has a parent
+  header: Args & { parent?: string } = {}; // kept with a new session (§8). `parent` is the session that began it
   hooks: Hooks[];
   tools: Map<string, Tool>;
   skills: Skill[] = [];
@@ -189,7 +186,7 @@ export async function runAgentLoop(run: Run): Promise<Ending> {
     // Some servers give "stop" as the finish reason even when the model asks for tools, so the calls decide.
     if (reply.calls.length > 0) await runCalls(reply.calls, run);
     else await considerAnswer(reply, run);
-    if (run.ending) for (const hooks of run.hooks) hooks.beforeEnd?.(run);
+    if (run.ending) for (const hooks of run.hooks) hooks.beforeEnd?.(run); // a hook may call the ending off
   }
   return run.ending;
 }
@@ -242,7 +239,7 @@ function faultIn({ finish, fault }: Reply, answer: string): string | undefined {
   return fault;
 }
 
-/** Asks each set of hooks in turn, and the first string wins. `unlessAborted` awaits it, but not past a cancel. */
+/** Asks each set of hooks in turn, until one answers with a string. A cancel ends the wait for a slow hook. */
 async function askHooks(run: Run, ask: (hooks: Hooks) => unknown): Promise<string | undefined> {
   for (const hooks of run.hooks) {
     const answer = await unlessAborted(run.signal, ask(hooks));
@@ -307,9 +304,8 @@ export class Agent extends Settings {
   memory: Memory = new MemoryStore(this.home); // §9
   ruleFiles: string[] = []; // pasted into the system prompt, as a project's AGENTS.md is
   quoteFile = quoteFile;
-  // These two do nothing until a companion fills them in.
-  repairArgs = (args: Args, _tool: Tool, _run: Run): Args => args; // mends a model's slips, such as "41" for 41
-  steer = (_session: string, _text: string): boolean => false; // hands a message to a run in progress
+  repairArgs = (args: Args, _tool: Tool, _run: Run): Args => args; // a companion mends slips here, as "41" for 41
+  steer = (_session: string, _text: string): boolean => false; // a companion hands the text to a run in progress
 
   async close(): Promise<void> {
     await Promise.allSettled(this.hooks.map(async (hooks) => hooks.onClose?.()));
@@ -322,8 +318,7 @@ export async function createAgent({ protocol, tools, ...settings }: Options = {}
   if (!stat(agent.workspace)?.isDirectory()) throw new Error(`The workspace ${agent.workspace} is not a folder.`);
   agent.workspace = fs.realpathSync(agent.workspace);
   for (const key of agent.keys) agent.secrets.hide(key);
-  // Each agent gets its own copy of a tool, since an extension may change it.
-  for (const [name, tool] of Object.entries(BUILT_IN_TOOLS)) agent.tools.set(name, { ...tool });
+  for (const [name, tool] of Object.entries(BUILT_IN_TOOLS)) agent.tools.set(name, { ...tool }); // copies, to alter
   // Extensions load in order, companions first, so each one can wrap whatever those before it have left.
   const companions = agent.plain ? [] : skillsUnder([COMPANIONS]);
   for (const folder of companions) await loadExtension(folder, agent);
@@ -411,7 +406,7 @@ const CUT_OFF: Failure = { kind: "server", message: "The reply was cut off." };
 const UNKNOWN_OUTCOME = "The outcome of this call is unknown: the run was interrupted. Check before you repeat it.";
 const ENDS_IN_MARKUP = /<\/(tool_call|think)>\s*$/;
 const NOT_AN_ANSWER = "The reply ends in a thought, or in a call written as text, which needs LLM_PROTOCOL=text.";
-/** All that the model will know, since the server keeps nothing between requests. A Run has these three fields. */
+/** All that the model will know, since the server keeps nothing between requests. A Run can serve as a Question. */
 export type Question = { system: string; messages: Message[]; tools: Map<string, Tool>; isAside?: boolean };
 /** A protocol is all that differs between APIs. For each attempt it makes a request, and a reader of the reply. */
 export type Protocol = (question: Question, key: string, run: Run) => Exchange | Promise<Exchange>;
@@ -473,30 +468,32 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
 // It also refuses text that was cut in the middle of an emoji, which is what toWellFormed mends.
 function toWire(messages: Message[]): Args[] {
   const wire: Args[] = [];
-  const results = new Map<string, Args>(); // by the id of their call
+  const placeholders = new Map<string, Args>(); // by the id of their call
   for (const message of messages) {
-    if (message.role === "tool") {
-      for (const { id, output } of message.toolResults) {
-        const result = results.get(id);
-        if (result) result.content = output.toWellFormed();
+    if (message.role === "user") {
+      wire.push({ role: "user", content: message.text.toWellFormed() });
+    } else if (message.role === "assistant") {
+      const tool_calls = message.calls.length > 0 ? message.calls.map(callToWire) : undefined;
+      wire.push({ role: "assistant", content: message.text.toWellFormed(), tool_calls });
+      // If one call lacks its result, as after a crash, a server refuses this session for good. So each call is
+      // followed at once by a placeholder. The real result, if there is one, is written into that further down.
+      for (const { id } of message.calls) {
+        const placeholder = { role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME };
+        wire.push(placeholder);
+        placeholders.set(id, placeholder);
       }
-      continue;
-    }
-    const sent: Args = { role: message.role, content: message.text.toWellFormed() };
-    wire.push(sent);
-    if (message.role === "user" || message.calls.length === 0) continue;
-    sent.tool_calls = message.calls.map(({ id, name, args }) => {
-      return { id, type: "function", function: { name, arguments: JSON.stringify(args ?? {}) } };
-    });
-    // One call without a result, or the reverse, and a server refuses this session for good. So each call gets a
-    // result at once, to be filled in when we come to the real one. After a crash, there may be none.
-    for (const { id } of message.calls) {
-      const result = { role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME };
-      results.set(id, result);
-      wire.push(result);
+    } else {
+      for (const { id, output } of message.toolResults) {
+        const placeholder = placeholders.get(id);
+        if (placeholder) placeholder.content = output.toWellFormed();
+      }
     }
   }
   return wire;
+}
+
+function callToWire({ id, name, args }: ToolCall): Args {
+  return { id, type: "function", function: { name, arguments: JSON.stringify(args ?? {}) } };
 }
 
 /** One attempt at one reply. Its words are shown as they come, unless the question is an aside, as for a summary. */
@@ -505,8 +502,8 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const exchange = await protocol(question, key, run);
   run.request = JSON.stringify(exchange.body);
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
-  run.emit({ type: "detail", label: "request", data: { characters: run.request.length, isAside: question.isAside } });
-  const mask = secrets.masker();
+  run.emit({ type: "detail", label: "request", data: { isAside: question.isAside } });
+  const maskPiece = secrets.masker(); // hides API keys (§5), and holds back an end that may be the start of one
   let shownLength = 0;
   function show(delta: string): void {
     shownLength += delta.length;
@@ -514,9 +511,9 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   }
   for await (const frames of streamFromAPI(exchange, run)) {
     const words = frames.map((frame) => exchange.read(payloadOf(frame, exchange)));
-    show(mask(words.join("")));
+    show(maskPiece(words.join("")));
   }
-  const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // masks every field at once
+  const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
   show((reply.answer ?? reply.text).slice(shownLength)); // whatever was held back
@@ -525,10 +522,11 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   return reply;
 }
 
+/** The JSON in a frame. Some hold a mere word, such as "ping" or "[DONE]", and that becomes {"word":"ping"}. */
 function payloadOf({ event, data }: Frame, exchange: Exchange): Args {
-  // Besides JSON there is "[DONE]", and the "pings" by which a server shows that it is alive.
-  const payload = data.startsWith("{") ? parseJson(data) : { isDone: data === "[DONE]" };
+  const payload = data.startsWith("{") ? parseJson(data) : { word: data };
   if (!isObject(payload)) throw new ModelError(CUT_OFF);
+  // A server can still fail after it has sent the status 200, "OK".
   if (event === "error" || payload.error) throw new ModelError(exchange.failure({ status: 200, body: data }));
   return payload;
 }
@@ -553,7 +551,7 @@ async function* streamFromAPI(exchange: Exchange, run: Run): AsyncGenerator<Fram
       if (frames.at(-1)?.data === "[DONE]") return;
     }
     const body = raw.trim();
-    // Some servers send their reply whole, and some leave out the blank line after its last frame.
+    // Some servers send one JSON body in place of frames, and some leave out the blank line after the last frame.
     if (response.ok && body.startsWith("{")) yield [{ event: "", data: body }];
     else if (response.ok && body.includes("data:")) yield parser.push("\n\n");
     else throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
@@ -626,7 +624,6 @@ export const BY_CODE: Kinds = { insufficient_quota: "billing", context_length_ex
 export type Refusal = { status: number; body: string; headers?: Headers };
 /** `mended` means that the protocol has adapted, say by dropping a field that was refused, so a retry may work. */
 export type Failure = { kind: FailureKind; message: string; retryAfterMs?: number; advice?: string; mended?: boolean };
-
 export class ModelError extends Error {
   failure: Failure;
   constructor(failure: Failure) {
@@ -637,16 +634,15 @@ export class ModelError extends Error {
 
 function classify({ status, body, headers }: Refusal): Failure {
   const { code, message = body } = asObject(asObject(parseJson(body)).error);
-  const otherwise = status >= 400 && status < 500 ? "request" : "server"; // a 200 is a reply that went wrong later
+  const otherwise = status >= 400 && status < 500 ? "request" : "server";
   const kind = BY_CODE[String(code)] ?? BY_STATUS[status] ?? otherwise;
   const seconds = Number.parseInt(headers?.get("retry-after") ?? "", 10);
   return { kind, message: `HTTP ${status}: ${message}`, retryAfterMs: seconds > 0 ? seconds * 1000 : undefined };
 }
 
 /** Each wait is twice the last ("exponential backoff"), so that a struggling server is not hammered. */
-const backoff = (failures: number) => Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_WAIT_MS);
-/** A key is benched until `readyAt`, because of `failure`. */
-type Key = { index: number; secret: string; readyAt: number; failure?: Failure };
+const backoff = (retriesUsed: number) => Math.min(FIRST_BACKOFF_MS * 2 ** retriesUsed, MAX_WAIT_MS);
+type Key = { index: number; secret: string; readyAt: number; failure?: Failure }; // benched until `readyAt`
 export class AuthFailover {
   pool: Key[]; // the key in use is first, and stays there until it fails: a server's cache is per account
   constructor(secrets: string[]) {
@@ -660,8 +656,8 @@ export class AuthFailover {
   }
 
   /** A rate limit passes soon. A wrong key or an empty account does not. */
-  bench(key: Key, failure: Failure, waits: number): void {
-    const limitedMs = failure.retryAfterMs ?? backoff(waits + 1);
+  bench(key: Key, failure: Failure, retriesUsed: number): void {
+    const limitedMs = failure.retryAfterMs ?? backoff(retriesUsed + 1);
     key.readyAt = Date.now() + (failure.kind === "rate_limit" ? limitedMs : LONG_BENCH_MS);
     key.failure = failure;
     this.pool = [...this.pool.filter((other) => other !== key), key];
@@ -675,26 +671,22 @@ export class AuthFailover {
 
 /** One reply, however many attempts that takes: try the keys, and after a failure wait and try them again. */
 export async function callModel(run: Run, question: Question = run): Promise<Reply> {
-  let waits = 0;
+  let retriesUsed = 0;
   while (true) {
-    const outcome = await tryEachKey(question, waits, run);
-    if ("calls" in outcome) return outcome;
-    const { kind, message, mended, advice = KINDS[kind].advice } = outcome;
+    const outcome = await tryEachKey(question, retriesUsed, run);
+    if ("calls" in outcome) return outcome; // a Reply, and not a Failure
+    const { kind, message, mended } = outcome;
     const isShortened = kind === "overflow" && !question.isAside && (await shortenHistory(run));
-    const waitMs = mended || isShortened ? 0 : timeToPass(outcome, waits, run.agent.auth);
-    if (waitMs > 0) waits++;
-    if (waits > run.agent.retries || waitMs > MAX_WAIT_MS) {
-      const when = outcome.retryAfterMs && waitMs < Infinity ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
-      throw new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
-    }
-    // The failure may pass, so the whole request is sent again.
+    // A request that has been changed may work at once. One that has not must wait, and that uses up a retry.
+    const waitMs = mended || isShortened ? 0 : waitOrGiveUp(outcome, retriesUsed++, run.agent);
+    // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
     await sleep(waitMs, undefined, { signal: run.signal });
   }
 }
 
 /** Goes on to the next key only while the key is to blame. That takes no wait, and so uses up no retry. */
-async function tryEachKey(question: Question, waits: number, run: Run): Promise<Reply | Failure> {
+async function tryEachKey(question: Question, retriesUsed: number, run: Run): Promise<Reply | Failure> {
   const { auth, model, secrets } = run.agent;
   const readyKeys = auth.pool.filter((key) => key.readyAt <= Date.now());
   for (const key of readyKeys) {
@@ -709,18 +701,22 @@ async function tryEachKey(question: Question, waits: number, run: Run): Promise<
       const failure = { ...error.failure, message };
       if (KINDS[failure.kind].blame !== "key") return failure;
       // This key was to blame, so it is benched. If another is ready, that one is tried at once.
-      auth.bench(key, failure, waits);
+      auth.bench(key, failure, retriesUsed);
       if (key !== readyKeys.at(-1)) run.emit({ type: "retry", kind: failure.kind, message, waitMs: 0 });
     }
   }
   return auth.soonest().failure as Failure; // every key is benched
 }
 
-/** How long until the same request may work. One that was itself to blame never will. */
-function timeToPass({ kind, retryAfterMs = 0 }: Failure, waits: number, auth: AuthFailover): number {
-  if (KINDS[kind].blame === "server") return Math.max(backoff(waits), retryAfterMs);
-  if (KINDS[kind].blame === "request") return Infinity;
-  return Math.max(auth.soonest().readyAt - Date.now(), 0) + 2; // a timer may fire a millisecond early
+/** How many milliseconds to wait before a retry. If waiting cannot help, this throws the error that the user sees. */
+function waitOrGiveUp(failure: Failure, retriesUsed: number, { auth, retries }: Agent): number {
+  const { kind, message, retryAfterMs = 0, advice = KINDS[kind].advice } = failure;
+  const { blame } = KINDS[kind];
+  const untilKeyIsReady = Math.max(auth.soonest().readyAt - Date.now(), 0) + 2; // a timer may fire a little early
+  const waitMs = blame === "key" ? untilKeyIsReady : Math.max(backoff(retriesUsed), retryAfterMs);
+  if (blame !== "request" && retriesUsed < retries && waitMs <= MAX_WAIT_MS) return waitMs;
+  const when = retryAfterMs ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
+  throw new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
 }
 
 /** Gives the hooks a chance to make room, as by a summary. True if they did. */
@@ -736,7 +732,6 @@ const MAX_SECRET_LENGTH = 2000;
 /** A key can turn up in a file, in a command's output or in an error. All such text passes through here first. */
 class Secrets {
   private hidden: string[] = [];
-
   hide(secret: string): void {
     if (secret.length >= MIN_SECRET_LENGTH) this.hidden.push(secret);
   }
@@ -848,7 +843,7 @@ export function fields(required: Record<string, Schema>, optional: Record<string
 // The guards companion adds pages, diffs, and care for what is already in a file.
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
-    description: "Read a text file. Give only path, unless a result tells you an offset (a line).",
+    description: "Read a text file. Give only path, unless a result was cut: then offset is the line to start at.",
     parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
     risky: ({ path }, run) => holdsSecrets(locate(String(path), readableFolders(run))),
     execute({ path, offset = 1, limit = Infinity }: Read, run) {
@@ -939,11 +934,11 @@ export function holdsSecrets(realPath: string): boolean {
   return SECRET_FOLDER.test(realPath) || (SECRET_NAME.test(realPath) && !HARMLESS_NAME.test(realPath));
 }
 
-const MAX_HELD_OUTPUT = 10_000_000; // past this, only the last of what a command prints is kept
+const MAX_HELD_OUTPUT = 10_000_000; // past this, what a command prints is clipped as it comes
 const DRAIN_MS = 100; // how long we read on after a command has exited
-// Models write for bash, which not every system has. So sh hands the command ($@) on to bash, if it finds one.
+// Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
-export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command];
+export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "name-of-script", command];
 export type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
@@ -951,18 +946,19 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
   const { signal } = options;
   const { spawn } = await import("node:child_process"); // loaded here because most runs never need it
   const env: NodeJS.ProcessEnv = { ...agent.commandEnv, ...options.env, LLM_API_KEY: undefined };
-  for (const [name, value = ""] of Object.entries(env)) if (agent.secrets.mask(value) !== value) delete env[name];
+  for (const [name, value = ""] of Object.entries(env)) {
+    if (agent.secrets.mask(value) !== value) delete env[name]; // it holds a key, which no command may have
+  }
   signal.throwIfAborted();
   // `detached` starts a "process group": the command and all that it starts. A negative id signals the whole group.
   const child = spawn(program, args, { cwd: agent.workspace, env, detached: true, stdio: ["ignore"] });
   const killGroup = () => attempt(() => process.kill(-Number(child.pid), "SIGKILL"));
   signal.addEventListener("abort", killGroup);
-  let head = "";
-  let tail = "";
+  let output = "";
   function collect(text: string): void {
     options.onOutput?.(text);
-    if (head.length < MAX_HELD_OUTPUT) head += text;
-    else tail = clip(agent.secrets.mask(tail + text));
+    output += text;
+    if (output.length > MAX_HELD_OUTPUT) output = clip(agent.secrets.mask(output)); // masked first, so no key is cut
   }
   const pipes = [child.stdout, child.stderr] as Socket[];
   for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
@@ -975,9 +971,9 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
   // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
   signal.removeEventListener("abort", killGroup);
   for (const pipe of pipes) pipe.off("data", collect).resume().unref();
-  if (status === 0) return head + tail;
+  if (status === 0) return output;
   const ending = signal.aborted ? `killed: ${describe(signal.reason)}` : `exit status: ${status ?? child.signalCode}`;
-  throw new Error(`${head}${tail}\n[${ending}]`);
+  throw new Error(`${output}\n[${ending}]`);
 }
 
 // ─── §7 Skill system ─────────────────────────────────────────────────────────────────────────────────────────────────
@@ -991,14 +987,15 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
 //
 // Try it: bun agent-loop-mini.ts --skills     # each skill, and why it is off
 
+const THIS_FILE = fs.realpathSync(fileURLToPath(import.meta.url));
 export const BUNDLED_SKILLS = join(dirname(THIS_FILE), "skills");
 const COMPANIONS = join(BUNDLED_SKILLS, "companions");
 const MAX_GROUP_DEPTH = 3;
 const CATALOG_INTRO =
   "A skill is not a tool but a guide, and most tasks need none. If the user names one, or the task is just what it " +
   "describes, first call read_file on its location, then call the tools for its steps.";
-const FRONT_MATTER = /^\s*---[ \t]*\n(?<yaml>.*?\n)??[ \t]?---[ \t]*(?:\n|$)(?<body>.*)/s;
-const YAML_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m;
+const LINE_OF_DASHES = /^[ \t]?---[ \t]*(?:\n|$)/m;
+const YAML_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m; // a name and a colon at the start of a line
 const QUOTED = /^(["'])(?<inside>.*)\1$/;
 export type Skill = {
   name: string;
@@ -1025,7 +1022,7 @@ export function skillsUnder(groups: string[], depth = 0): string[] {
 export function findSkills(agent: Agent): Skill[] {
   const skills: Skill[] = [];
   for (const folder of new Set([...skillsUnder(agent.skillFolders), ...agent.extensions])) {
-    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // its steps would need its code
+    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // its text is no use without its code
     if (isUnused || !hasSkillFile(folder)) continue;
     const skill = readSkill(folder, agent);
     const isNameTaken = skills.some((other) => other.name === skill.name && !isBroken(other));
@@ -1039,14 +1036,15 @@ export function readSkill(folder: string, agent: Agent): Skill {
   const location = join(folder, "SKILL.md");
   const skill: Skill = { name: basename(folder), description: "", folder, location, front: {}, off: null };
   try {
-    const { yaml = "", body } = FRONT_MATTER.exec(agent.secrets.mask(readText(location)))?.groups ?? {};
-    const [, ...parts] = yaml.split(YAML_KEY); // key, value, key, value, …
+    const [before, yaml = "", ...body] = agent.secrets.mask(readText(location)).split(LINE_OF_DASHES);
+    if (before.trim() || body.length === 0) throw new Error("it must open with a description, between --- lines.");
+    const parts = yaml.split(YAML_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
     for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
     skill.name = plainText(skill.front.name) || skill.name;
     skill.description = plainText(skill.front.description);
-    if (!skill.description) throw new Error("it must open with a description, between two lines of ---.");
+    if (!skill.description) throw new Error("its front matter has no description.");
     for (const hooks of agent.hooks) hooks.onSkill?.(skill);
-    return { ...skill, body };
+    return { ...skill, body: body.join("---\n") };
   } catch (error) {
     return { ...skill, off: `${location} is broken: ${describe(error)}` };
   }
@@ -1080,17 +1078,17 @@ export const installedExtensions = () => skillsUnder([userSkills(), BUNDLED_SKIL
 export async function loadExtension(nameOrPath: string, agent: Agent): Promise<void> {
   const isPath = nameOrPath.startsWith(".") || nameOrPath.includes("/");
   const folder = isPath ? resolve(nameOrPath) : installedExtensions().find((path) => basename(path) === nameOrPath);
-  if (!folder || !isSkill(folder)) throw new Error(`There is no extension ${nameOrPath}. See --skills.`);
-  if (agent.extensions.has(folder)) return;
-  agent.extensions.add(folder);
-  if (!hasExtension(folder)) return; // a skill that is only text
   try {
+    if (!folder || !isSkill(folder)) throw new Error("There is no extension of that name. See --skills.");
+    if (agent.extensions.has(folder)) return;
+    agent.extensions.add(folder);
+    if (!hasExtension(folder)) return; // a skill that is only text
     const extension = await import(pathToFileURL(join(folder, "extension.ts")).href);
     const core = await import(import.meta.url); // this file's exports, for an extension that cannot know our path
     await unlessAborted(agent.terminal?.turn.signal, extension.default(agent, core));
   } catch (error) {
-    await agent.close();
-    throw new Error(`The extension ${basename(folder)} cannot start: ${describe(error)}`);
+    await agent.close(); // those before it may have started something
+    throw new Error(`The extension ${basename(nameOrPath)} cannot start: ${describe(error)}`);
   }
 }
 
@@ -1187,7 +1185,7 @@ export class SessionManager {
       if (!rival.startsWith(prefix) || rival === claim) continue;
       const owner = rival.slice(prefix.length);
       const isAlive = this.isAlive(owner);
-      fs.rmSync(isAlive ? claim : rival, { force: true });
+      fs.rmSync(isAlive ? claim : rival, { force: true }); // we withdraw, or else clear away what a dead rival left
       if (isAlive) throw new Error(`${id} is in use by process ${Number.parseInt(owner, 10)}. Wait for it, or end it.`);
     }
     return () => fs.rmSync(claim, { force: true });
@@ -1208,7 +1206,6 @@ export class SessionManager {
 export type Layer = "user" | "long_term" | "today";
 /** All that the agent asks of a memory. Any object with these two methods can take MemoryStore's place. */
 type Memory = { save(text: string, layer: Layer): string | Promise<string>; recall(run: Run): MaybeText };
-
 export class MemoryStore {
   folder: string;
   constructor(home: string) {
@@ -1252,7 +1249,7 @@ function quoteFile(path: string, run: Run): string | undefined {
 
 // ─── §10 Block chunker ───────────────────────────────────────────────────────────────────────────────────────────────
 // Chat apps limit a message's length (Discord to 2,000), and cutting every N characters breaks words and code. Why
-// five levels of break? Each is less jarring than the next, and also rarer: we take the best that the text offers.
+// five levels of break? The gentlest places to cut are also the rarest, so we take the best that the text offers.
 //
 //   edge of a code block  >  paragraph  >  sentence  >  clause  >  word       and if all fail, between characters
 //   "It works. Next, run the tests, then com│mit."   │ is the limit. "It works." is too short, so cut after "tests,"
@@ -1268,8 +1265,8 @@ const PROSE_BREAKS = [PARAGRAPH, SENTENCE, CLAUSE, /\s/g];
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g]; // the end of a line, or of a word: full stops mean nothing in code
 // In Markdown, a code block lies between two "fences": lines of ``` or ~~~. The first may name a language, as in ```py.
 const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm;
-const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/;
-
+const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // a block with nothing to show
+type Fence = { line: string; marks: string; end: number }; // such as "```py", "```", and where that line ends
 export class BlockChunker {
   private buffer = "";
   private limit: number;
@@ -1291,16 +1288,16 @@ export class BlockChunker {
 
   private cutOneBlock(): string {
     const text = this.buffer.slice(0, this.limit + LOOKAHEAD);
-    const third = this.limit / 3; // a break before this would leave a stub of a block
-    const { lastEdge, open } = scanFences(text, this.limit);
-    const closing = open ? `\n${open.marks}` : ""; // a cut inside code must close its fence
+    const minLength = this.limit / 3; // a break before this would leave a stub of a block
+    const { lastEdge, openFence } = scanFences(text, this.limit);
+    const closing = openFence ? `\n${openFence.marks}` : ""; // a cut inside code must close its fence
     const room = this.limit - closing.length;
-    if (text.length <= room) return this.take(text.length) + closing;
-    if (lastEdge > third) return this.take(lastEdge);
-    if (!open) return this.take(bestBreak(text, PROSE_BREAKS, third, room));
-    const block = this.take(bestBreak(text, CODE_BREAKS, Math.max(third, open.end + 1), room));
-    // The next block opens the fence again, so that each can be shown by itself. A long one would crowd out the code.
-    this.buffer = `${open.line.length < third ? open.line : open.marks}\n${this.buffer}`;
+    if (text.length <= room) return this.take(text.length) + closing; // all that is left fits
+    if (lastEdge > minLength) return this.take(lastEdge); // a cut at the edge of a code block
+    if (!openFence) return this.take(bestBreak(text, PROSE_BREAKS, minLength, room)); // a cut in prose
+    // A cut in code. The next block opens the fence again: with its whole line, unless that would crowd out the code.
+    const block = this.take(bestBreak(text, CODE_BREAKS, Math.max(minLength, openFence.end + 1), room));
+    this.buffer = `${openFence.line.length < minLength ? openFence.line : openFence.marks}\n${this.buffer}`;
     return block + closing;
   }
 
@@ -1312,28 +1309,28 @@ export class BlockChunker {
 }
 
 /** Within the limit: where a code block last began or ended, and the fence that is still open, if one is. */
-function scanFences(text: string, limit: number) {
-  let open: { line: string; marks: string; end: number } | undefined;
+function scanFences(text: string, limit: number): { lastEdge: number; openFence?: Fence } {
+  let openFence: Fence | undefined;
   let lastEdge = 0;
   for (const match of text.matchAll(FENCE_LINE)) {
     const [line, marks, language] = match;
     const end = match.index + line.length;
     // A fence is closed by a line of at least as many of the same marks, and nothing else.
-    const closes = open && marks.includes(open.marks.trim()) && !language.trim();
+    const closes = openFence && marks.includes(openFence.marks.trim()) && !language.trim();
     if (closes && end <= limit) {
-      open = undefined;
+      openFence = undefined;
       lastEdge = end;
-    } else if (!open && match.index <= limit) {
-      open = { line, marks, end };
+    } else if (!openFence && match.index <= limit) {
+      openFence = { line, marks, end };
       lastEdge = match.index;
     }
   }
-  return { lastEdge, open };
+  return { lastEdge, openFence };
 }
 
 /** The last break of the best level that lies between `earliest` and `room`. */
 function bestBreak(text: string, levels: RegExp[], earliest: number, room: number): number {
-  const isUsable = (at: number): boolean => at > earliest && at <= room;
+  const isUsable = (at: number) => at > earliest && at <= room;
   for (const pattern of levels) {
     const breaks = Array.from(text.matchAll(pattern), (match) => match.index + match[0].length);
     const at = breaks.findLast(isUsable);
@@ -1381,7 +1378,7 @@ const FLAGS = {
   demo: { type: "boolean", help: "--demo                a scripted model; needs no key" },
   help: { type: "boolean", short: "h", help: "-h, --help            show this" },
 } as const;
-const USAGE = "Usage: agent-loop-mini [flags] [prompt]      With no prompt, a conversation; with no model, the demo.";
+const USAGE = "Usage: agent-loop-mini [flags] [prompt]      With no prompt, it starts a conversation.";
 const HELP = [USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n  ");
 export const NO_MODEL =
   "No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one in AGENT_HOME " +
@@ -1392,7 +1389,7 @@ type Style = "bold" | "dim" | "red" | "yellow";
 const STDIN = 0;
 const STDOUT = 1;
 const STDERR = 2;
-// Control characters could move the cursor or hide part of a command. We show them, in a form that JSON allows.
+// Any character outside these harmless ranges could move the cursor or hide part of a command, so it is spelled out.
 const CONTROL_CHARACTER = /[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g;
 const asEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
@@ -1484,8 +1481,8 @@ function optionsFor(terminal: Terminal): Options {
   const use = splitList(flags.use?.join());
   if (flags.demo) use.unshift("demo");
   if (flags.explain) use.push("explain");
-  const maxSteps = parseSetting<number>("--max-steps", COUNT, flags["max-steps"]);
-  const chunk = parseSetting<number>("--chunk", { ...COUNT, minimum: MIN_BLOCK }, flags.chunk);
+  const maxSteps = parseSetting("--max-steps", COUNT, flags["max-steps"]);
+  const chunk = parseSetting("--chunk", { ...COUNT, minimum: MIN_BLOCK }, flags.chunk);
   const approve: Agent["approve"] = (call, run) => flags.yes || terminal.approve(call, run);
   const { plain, workspace } = flags;
   return { ...readSettings(flags.model), use, maxSteps, chunk, approve, plain, workspace, terminal, log: terminal.log };
@@ -1496,8 +1493,9 @@ async function serveUser(agent: Agent, terminal: Terminal): Promise<number> {
   if (!agent.model && !flags.skills) throw new Error(NO_MODEL); // only now, since an extension may have supplied one
   const isAlone = agent.plain || !stat(COMPANIONS);
   const isPiped = !fs.fstatSync(STDIN).isCharacterDevice();
-  const isChat = agent.baseUrl && ["", "chat"].includes(agent.protocolName);
-  if (isAlone && (!isChat || isPiped || flags.continue || flags.skills)) throw new Error(ALONE);
+  const isPlainServer = agent.baseUrl && ["", "chat"].includes(agent.protocolName);
+  const needsCompanion = !isPlainServer || isPiped || flags.continue || flags.skills;
+  if (isAlone && needsCompanion) throw new Error(ALONE);
   if (!prompt) return converse(agent, terminal);
   const { status } = await terminal.run(agent, prompt);
   return EXIT_CODES[status];
@@ -1518,9 +1516,9 @@ async function converse(agent: Agent, terminal: Terminal): Promise<number> {
 }
 
 function printSummary({ status, text, fault, steps, usage, session }: FinalEvent, terminal: Terminal): void {
+  const hasAnswer = status === "done" || (fault && text); // a whole one, or the part that came
   // A screen has had the answer already, piece by piece. A pipe gets it now, when no retry can take it back.
-  const isAnswer = status === "done" || (fault && text);
-  if ((isAnswer && !isatty(STDOUT)) || status === "waiting") terminal.write(STDOUT, `${text}\n`);
+  if (status === "waiting" || (hasAnswer && !isatty(STDOUT))) terminal.write(STDOUT, `${text}\n`);
   if (status === "stopped" && !fault) terminal.log(text, "yellow");
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
@@ -1528,7 +1526,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
 // ─── Appendix A: settings and schemas ────────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
-const SECONDS = { type: "number", minimum: 0.01, maximum: 400_000 }; // any more would overflow a timer
+const SECONDS = { type: "number", minimum: 0.01 };
 // NAME="value", NAME='value' or NAME=value. Not util.parseEnv: that spoils "{\"a\":1}" and "C:\new".
 const ENV_LINE = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))/gm;
 
@@ -1555,8 +1553,8 @@ export function readSettings(model?: string): Options {
 }
 export const setting = (name: string) => process.env[name]?.trim() || undefined;
 
-// The flags in this file's first line keep Bun from obeying the current folder. `bun FILE` ignores that line, and has
-// loaded the folder's .env by now. The system still knows what the process was started with, so we go back to that.
+// `bun FILE` loads ./.env by itself, so a stranger's repository could set LLM_BASE_URL and be sent your key. (Our first
+// line stops that, but only for the installed command.) So we delete each variable that we were not started with.
 function dropWhatBunLoaded(): void {
   const hasEnvFile = listFolder(".").some((name) => name.startsWith(".env"));
   if (!process.versions.bun || !hasEnvFile) return;
@@ -1569,14 +1567,14 @@ function dropWhatBunLoaded(): void {
 function loadEnvFile(path: string): void {
   if (!stat(path)?.isFile()) return;
   const lines = [...readText(path).matchAll(ENV_LINE)];
-  // What is set already wins, unless it is empty. So we go backwards, to let the last line for a name win.
+  // A name that has a value keeps it. If the file gives a name twice, the later line should win, so that goes first.
   for (const [, name, double, single, bare] of lines.reverse()) {
     if (!setting(name)) process.env[name] = double?.replaceAll('\\"', '"') ?? single ?? bare.trim();
   }
 }
 
 /** A setting is checked as a tool's argument is, so that its error names it and says what would do. */
-function parseSetting<T>(name: string, schema: Schema, text = setting(name)): T | undefined {
+function parseSetting<T = number>(name: string, schema: Schema, text = setting(name)): T | undefined {
   if (text === undefined) return undefined;
   const value = parseJson(text);
   validate(value, schema, name);
@@ -1612,7 +1610,8 @@ const GRACE_MS = 500; // how long a cancelled tool has to report what it got don
 /** A signal that fires when the time is up, or when `outer` does. Clear the timer when the work is over. */
 export function deadline(seconds: number, outer: AbortSignal): { signal: AbortSignal; timer: NodeJS.Timeout } {
   const limit = new AbortController();
-  const timer = setTimeout(() => limit.abort(new Error(`Timed out after ${seconds} s.`)), seconds * 1000);
+  const ms = Math.min(seconds * 1000, 2e9); // much more would overflow a timer
+  const timer = setTimeout(() => limit.abort(new Error(`Timed out after ${seconds} s.`)), ms);
   return { signal: AbortSignal.any([outer, limit.signal]), timer };
 }
 
@@ -1732,7 +1731,7 @@ export const asObject = (value: unknown): Args => (isObject(value) ? value : {})
 export const parseJson = (text: string): unknown => attempt(() => JSON.parse(text));
 
 export const brief = (text: string, limit = 60) => clip(text, limit, " … ").replace(/\s+/g, " "); // on one line
-export const randomId = () => crypto.randomUUID().replaceAll("-", "").slice(0, 9);
+export const randomId = () => crypto.randomUUID().slice(-9);
 export const isWithin = (path: string, folder: string) => (path + sep).startsWith(join(folder, sep));
 export const stat = (path: string) => attempt(() => fs.statSync(path, { throwIfNoEntry: false }));
 export const splitList = (text = "") => text.split(/\s*,\s*/).filter(Boolean);

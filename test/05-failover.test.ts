@@ -58,12 +58,12 @@ rule("Retry-After is read as seconds, and ignored if it is no finite number abov
 });
 
 /** Benches the first of three keys, and checks for how long. */
-function expectBench(failure, waits, ms) {
+function expectBench(failure, retriesUsed, ms) {
   const auth = new AuthFailover(keys);
   const [key] = auth.pool;
   const before = Date.now();
-  auth.bench(key, failure, waits);
-  const what = `readyAt, in ms from now, after ${JSON.stringify(failure)} and ${waits} waits`;
+  auth.bench(key, failure, retriesUsed);
+  const what = `readyAt, in ms from now, after ${JSON.stringify(failure)} and ${retriesUsed} retries`;
   expect(key.readyAt - before, what).toBeWithin(ms, ms + Date.now() - before + 1);
 }
 
@@ -74,7 +74,7 @@ rule("a wrong key or an empty account is benched for long", () => {
 });
 
 rule("a limited key is benched for as long as the server says, or else for a doubling time", () => {
-  hint("Use failure.retryAfterMs ?? backoff(waits + 1).");
+  hint("Use failure.retryAfterMs ?? backoff(retriesUsed + 1).");
   expectBench({ kind: "rate_limit", retryAfterMs: 30_000 }, 0, 30_000);
   expectBench({ kind: "rate_limit" }, 0, 1000);
   expectBench({ kind: "rate_limit" }, 2, 4000);
@@ -104,9 +104,7 @@ rule("each attempt is announced, with the key's index", async () => {
 });
 
 rule("a bad request fails at once, with its kind, the server's words and advice", async () => {
-  hint(
-    "tryEachKey catches the ModelError and returns its failure. timeToPass is then Infinity, so callModel gives up.",
-  );
+  hint("tryEachKey catches the ModelError and returns its failure. waitOrGiveUp then throws.");
   const scene = await plainStage(refuses(400, "No such model."));
   const { of, final } = await scene.run({ keys, retries: 4 });
   expect([keysUsed(scene), of("error")[0]?.kind], "the keys used, and the error's kind").toBeEqual(["a", "request"]);
@@ -126,7 +124,7 @@ rule("when a key is to blame, the next one is tried at once, and that uses up no
 });
 
 rule("the key that works stays in use", async () => {
-  hint("Call auth.bench(key, failure, waits) on the key that failed.");
+  hint("Call auth.bench(key, failure, retriesUsed) on the key that failed.");
   const scene = await plainStage(refuses(401), asks(["read_file", { path: "x" }]));
   await scene.run({ keys });
   expect(keysUsed(scene), "the keys used in two steps").toBeEqual("abb");
@@ -154,7 +152,7 @@ rule("a key that is still benched is not tried", async () => {
 });
 
 rule("a server's failure is tried again on the same key, after waits that double, until no retry is left", async () => {
-  hint("Get the wait from timeToPass before you count it. With retries = 2, there are two waits and three attempts.");
+  hint("Get the wait from waitOrGiveUp before you count it. With retries = 2, there are two waits and three attempts.");
   const scene = await plainStage();
   scene.fallback = refuses(503);
   const outcome = await scene.run({ keys, retries: 2 });
@@ -170,14 +168,14 @@ rule("with no key ready, the call waits for the one that is ready soonest", asyn
 });
 
 rule("a rate limit after a wait benches the key for longer", async () => {
-  hint("Hand the count of waits on, from callModel through tryEachKey to auth.bench.");
+  hint("Hand retriesUsed on, from callModel through tryEachKey to auth.bench.");
   const scene = await plainStage(refuses(503), refuses(429));
   const agent = await scene.agent({ retries: 1 });
   const counts = [];
   const bench = agent.auth.bench.bind(agent.auth);
-  agent.auth.bench = (key, failure, waits) => counts.push(waits) && bench(key, failure, waits);
+  agent.auth.bench = (key, failure, retriesUsed) => counts.push(retriesUsed) && bench(key, failure, retriesUsed);
   await scene.run({ agent });
-  expect(counts, "the waits that bench was told of").toBeEqual([1]);
+  expect(counts, "the retriesUsed that bench was given").toBeEqual([1]);
 });
 
 /** Cancels at the first retry event. */

@@ -32,7 +32,7 @@ function expectBroken({ name, body, off, location }, cause) {
 }
 
 rule("a SKILL.md gives a description and a body", async () => {
-  hint("Begin with readSkill. FRONT_MATTER.exec(text)?.groups has `yaml` and `body`.");
+  hint("Begin with readSkill. text.split(LINE_OF_DASHES) gives what comes before the YAML, the YAML, and the body.");
   const { description, body, off } = await read(GOOD);
   expect({ description, body, off }).toBeEqual({ description: "Does it.", body: "The steps.\n", off: null });
 });
@@ -231,7 +231,7 @@ rule("a workspace's code runs only when its path is given, and then once", async
   const log = [];
   agent.log = (line) => log.push(line);
   for (const name of ["local", folder("absent")]) {
-    expect(await thrownBy(() => loadExtension(name, agent))).toContain(`no extension ${name}`);
+    expect(await thrownBy(() => loadExtension(name, agent))).toContain("no extension of that name");
   }
   await loadExtension(folder("local"), agent);
   await loadExtension(folder("local"), agent);

@@ -104,7 +104,7 @@ rule("an edge in the first third is passed over too", () => {
 });
 
 rule("a code block that the model left open is closed", () => {
-  hint('If scanFences gives an `open` fence, add "\\n" + open.marks, even when all of the text fits.');
+  hint('If scanFences gives an openFence, add "\\n" + its marks, even when all of the text fits.');
   expectBlocks(`${FENCE}js\nlet a;`, [code(["let a;"], `${FENCE}js`)]);
 });
 
@@ -114,7 +114,7 @@ rule("long code is cut at the end of a line, and its fence is closed", () => {
 });
 
 rule("the next block opens the fence again, with its language", () => {
-  hint('After this.take, put open.line and "\\n" at the front of this.buffer.');
+  hint('After this.take, put openFence.line and "\\n" at the front of this.buffer.');
   const python = (lines) => code(lines, "~~~py", "~~~");
   expectBlocks(python(numbered(1, 6)), [python(numbered(1, 3)), python(numbered(4, 6))]);
 });
@@ -131,7 +131,7 @@ rule("a line of code that is too long is cut after a word, and a full stop there
 });
 
 rule("a long opening line is not left alone in its block, and only its marks are repeated", () => {
-  hint("`earliest` is the larger of a third and open.end + 1. Reopen with open.marks if open.line is long.");
+  hint("`earliest` is the larger of a third and openFence.end + 1. Reopen with `marks` if `line` is long.");
   const opening = `${FENCE}js title="a long title"`;
   expectBlocks(code(["x".repeat(60)], opening), [code(["x".repeat(29)], opening), code(["x".repeat(31)])]);
 });
@@ -142,7 +142,7 @@ rule("a code block with nothing in it is left out", () => {
 });
 
 rule("a fence is closed only by as many of the same marks, and nothing else", () => {
-  hint("scanFences knows which lines close a fence. Close with open.marks, and not with three backticks.");
+  hint("scanFences knows which lines close a fence. Close with openFence.marks, and not with three backticks.");
   for (const inner of [FENCE, "~~~~", "````js"]) expectBlocks(`\`${FENCE}\n${inner}`, [code([inner], "````", "````")]);
 });
 
@@ -193,7 +193,7 @@ rule("in any text, no block is over the limit", () => {
 });
 
 rule("in any text, no block leaves a fence open", () => {
-  hint("Every path on which `open` is set, other than a cut at lastEdge, must add the closing fence.");
+  hint("Every path with an openFence, other than a cut at lastEdge, must add the closing fence.");
   for (const { text, limit, blocks } of anyTexts()) {
     const unclosed = blocks.filter((block) => readBack(block).open);
     expect(unclosed, `the blocks with an open fence, ${about(text, limit)}`).toBeEqual([]);

@@ -11,7 +11,7 @@ type Piece = { index?: number; id?: string; function?: { name?: string; argument
 type Delta = { content?: string | Part[]; tool_calls?: Piece[]; reasoning_details?: Part[] } & Args;
 type Counts = Record<string, number | undefined> & { prompt_tokens_details?: { cached_tokens?: number } };
 type Choice = { delta?: Delta; message?: Delta; finish_reason?: string; usage?: Counts };
-type Payload = { choices?: Choice[]; usage?: Counts; x_groq?: { usage?: Counts }; isDone?: boolean };
+type Payload = { choices?: Choice[]; usage?: Counts; x_groq?: { usage?: Counts }; isDone?: boolean; word?: string };
 /** What is known of one call. `index` is the server's number for it, if it gave one. */
 type Slot = { index?: number; id?: string; name?: string; signature?: unknown; json: string };
 
@@ -31,7 +31,7 @@ export const readDialects: Layer = (inner, attempt) => {
     const choice = payload.choices?.[0];
     const delta = choice?.delta ?? choice?.message ?? {};
     hasBegun ||= choice !== undefined;
-    isDone ||= payload.isDone === true || delta === choice?.message; // a whole message needs no word that it has ended
+    isDone ||= payload.isDone === true || payload.word === "[DONE]" || delta === choice?.message; // a whole message needs no word that it has ended
     usage = usageFrom(payload.usage ?? payload.x_groq?.usage ?? choice?.usage) ?? usage;
     const thought = readReasoning(delta);
     const content = textOf(delta);
