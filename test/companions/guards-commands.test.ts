@@ -1,44 +1,54 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
-import { spawn } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { repairArgs } from "../../skills/companions/guards/arguments.ts";
-import { asks, KEY, MAIN, SAVED_FORMS, SLOW, stage, until } from "../helpers.ts";
+import { tidy } from "../../skills/companions/guards/tidy.ts";
+import { asks, KEY, SLOW, says, stage } from "../helpers.ts";
+import { use } from "./guards-helpers.ts";
 
 setDefaultTimeout(SLOW);
 
-const SCHEMA = {
-  required: ["path"],
-  properties: {
-    path: { type: "string" },
-    offset: { type: "integer", minimum: 1 },
-    count: { type: "integer", minimum: 1 },
-    all: { type: "boolean" },
-    sizes: { type: "array", items: { type: "number" } },
-    note: { type: ["string", "null"] },
-  },
-};
 test.each([
-  [{ offset: "41" }, { offset: 41 }],
-  [{ all: "True" }, { all: true }],
-  [{ sizes: '[1, "2.5"]' }, { sizes: [1, 2.5] }],
-  [{ offset: null, all: "" }, {}],
-  [{ offset: "0" }, {}],
-])("the arguments %j can mean only %j", (written, meant) => {
-  expect(repairArgs(written, SCHEMA)).toEqual(meant);
+  ["\x1b[1;32mcompiled\x1b[0m 3 files\n", "compiled 3 files\n"],
+  ["10%\r55%\r\x1b[K100%\nfinished\n", "100%\nfinished\n"],
+  ["one\r\ntwo\r\r\n", "one\r\ntwo\r\r\n"],
+  ["10%\r100%\r\x1b[0m\n", "100%\r\n"],
+])("the output %j is shown as %j, however often it comes", (printed, shown) => {
+  expect(tidy(printed.repeat(5000))).toBe(shown.repeat(5000));
 });
 
-test.each([{ path: "41" }, { path: null }, { note: null }, { count: 0 }, { offset: "1.5" }, { all: "1" }])(
-  "the arguments %j are left as they are",
-  (written) => expect(repairArgs(written, SCHEMA)).toEqual(written),
-);
+test("a line of nothing but carriage returns does not hang the agent", () => {
+  expect(tidy(`${"\r".repeat(3e6)}\n`)).toHaveLength(3e6 + 1);
+});
 
-test("a tool and the approval get the mended arguments, and the history keeps what the model wrote", async () => {
+test("a key that colour codes have split is still masked", async () => {
   const scene = await stage();
-  const approve = (call) => Array.isArray(call.args.argv);
-  const [result] = await scene.results([["exec", { argv: '["echo","hi"]' }]], { approve });
-  expect(result.output).toBe("hi\n");
-  expect(JSON.parse(scene.requests[1].messages[2].tool_calls[0].function.arguments).argv).toBe('["echo","hi"]');
+  scene.write("log", `\x1b[31m${KEY.slice(0, 9)}\x1b[0m${KEY.slice(9)}`);
+  expect((await use(scene, "exec", { command: "cat log; false" })).output).toStartWith("[key hidden]\n");
+});
+
+test.if(process.platform === "linux")("200 MB of colours, emoji and redrawn lines take under 120 MB", async () => {
+  const scene = await stage();
+  scene.write("line", "\x1b[32m👋 1%\r\x1b[0m👋 2%");
+  const peaks = [];
+  for (const command of ["echo hi", 'yes "$(cat line)" | head -c 200000000']) {
+    const { child, ended } = scene.start(["-y", "go"]);
+    scene.replies.push(asks(["exec", { command }]), (response) => {
+      peaks.push(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1] / 1024);
+      says("ok")(response);
+    });
+    await ended;
+  }
+  expect(scene.requests.at(-1).messages.at(-1).content).toStartWith("👋 2%\n👋 2%\n");
+  expect(peaks[1] - peaks[0]).toBeLessThan(120);
+});
+
+test.each([
+  ["NULs", "head -c 50000 /dev/zero"],
+  ["over 10 MB of wide letters", "yes 茶茶茶 | head -c 15000000"],
+])("output with %s is kept in a private file that read_file can read", async (_, command) => {
+  const scene = await stage();
+  const path = /read_file on (\S+)/.exec((await use(scene, "exec", { command })).output)[1];
+  expect([(await use(scene, "read_file", { path })).ok, statSync(path).mode & 0o077]).toEqual([true, 0]);
 });
 
 test("exec takes a time limit of its own, and a command that runs out of time is told so", async () => {
@@ -77,47 +87,13 @@ test("only the latest outputs are kept, and the rest of AGENT_HOME stays out of 
   expect(result.output).toContain("outside the workspace");
 });
 
-test("a command gets the shell's variables and a skill's, but no other from .env, and no editor", async () => {
-  const command = 'echo "[$DATABASE] [$LOCAL] [$BUILT] $REGION $NEEDED $EDITOR [$TELEGRAM_BOT_TOKEN]"';
+test("a command gets the shell's variables, but no editor, no bot's token and nothing from a .env", async () => {
+  const command = 'echo "[$DATABASE] [$LOCAL] [$OURS] $REGION $EDITOR [$TELEGRAM_BOT_TOKEN]"';
   const scene = await stage(asks(["exec", { command }]));
-  scene.write(".env", "DATABASE=real\nBUILT=$DATABASE-2\nREGION=north\nNEEDED=token\n");
+  scene.write(".env", "DATABASE=real\nREGION=north\n");
   scene.write(".env.local", "LOCAL=mine\n");
-  const gate = "metadata: {openclaw: {requires: {env: [NEEDED]}}}";
-  scene.write(".agents/skills/api/SKILL.md", `---\ndescription: d\n${gate}\n---\n`);
+  scene.write("../home/.env", "OURS=setting\n");
   const env = { REGION: "south", EDITOR: "vi", TELEGRAM_BOT_TOKEN: "1:short" };
   const [{ output }] = (await scene.cli(["--json", "-y", "go"], { env })).of("observation");
-  expect(output).toBe("[] [] [] south token true []\n");
-});
-
-test.each(SAVED_FORMS)("piped input saved with %s is read as a file is", async (_, save) => {
-  const scene = await stage();
-  await scene.cli([], { input: save("café\n茶") });
-  expect(scene.requests[0].messages[1].content).toMatch(/^café *\n茶$/);
-});
-
-test("endless piped input is refused, and nothing is sent", async () => {
-  const scene = await stage();
-  const command = ["sh", "-c", 'yes | "$@"', "sh", process.execPath];
-  const { code, stderr } = await scene.cli(["go"], { command });
-  expect([code, stderr, scene.requests]).toEqual([2, expect.stringContaining("10 MB"), []]);
-});
-
-test("a silent pipe gets a hint, and Ctrl-C still ends the wait", async () => {
-  const scene = await stage();
-  const child = spawn(process.execPath, [MAIN, "go"], { cwd: scene.work, env: scene.env() });
-  scene.children.push(child);
-  let stderr = "";
-  child.stderr.on("data", (text) => (stderr += text));
-  await until(() => stderr.includes("Waiting for piped input"));
-  child.kill("SIGINT");
-  await until(() => child.exitCode !== null);
-  expect(child.exitCode).toBe(130);
-});
-
-test("-c passes over a Telegram chat", async () => {
-  const scene = await stage();
-  await scene.run({ session: "mine", prompt: "my words" });
-  await scene.run({ session: "telegram-7", prompt: "their words" });
-  await scene.cli(["-c", "again"]);
-  expect(scene.requests.at(-1).messages[1].content).toBe("my words");
+  expect(output).toBe("[] [] [] south true []\n");
 });

@@ -1,16 +1,10 @@
 import { expect, test } from "bun:test";
-import { appendFileSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { diff } from "../../skills/companions/guards/diff.ts";
 import guards from "../../skills/companions/guards/extension.ts";
-import { KEY, SAVED_FORMS, seeded, stage } from "../helpers.ts";
-
-/** Makes one call in a run of its own, with a new agent, and returns the result. */
-async function use(scene, name, args, options) {
-  const [result] = await scene.results([[name, args]], options);
-  return result;
-}
-const bytesOf = (scene, path) => readFileSync(join(scene.work, path));
+import { asShown, replaceKeepingEnds } from "../../skills/companions/guards/style.ts";
+import { asks, KEY, SAVED_FORMS, seeded, stage } from "../helpers.ts";
+import { bytesOf, numbered, use } from "./guards-helpers.ts";
+import { labelsOf } from "./skill-helpers.ts";
 
 test.each([128_000, 4096])("in a window of %i tokens, read_file's pages add up to the file", async (contextTokens) => {
   const scene = await stage();
@@ -46,6 +40,7 @@ test.each(SAVED_FORMS)("a file saved with %s, read and written back, changes onl
 test("one stray CRLF is neither spread nor lost, by a write or by an edit", async () => {
   const scene = await stage();
   scene.write("a", "one\ntwo\r\nthree\nfour\n");
+  await use(scene, "read_file", { path: "a" });
   await use(scene, "write_file", { path: "a", content: "zero\none\ntwo\nthree\nfour\n" });
   await use(scene, "edit_file", { path: "a", old: "two\nthree\n", new: "two\n3\n3b\n" });
   expect(scene.read("a")).toBe("zero\none\ntwo\r\n3\n3b\nfour\n");
@@ -53,12 +48,44 @@ test("one stray CRLF is neither spread nor lost, by a write or by an edit", asyn
 
 test("a key's mask is not written over the key, and the other lines can still be edited", async () => {
   const scene = await stage();
-  scene.write(".env", `TOKEN=${KEY}\nPORT=1\n`);
-  const written = await use(scene, "write_file", { path: ".env", content: "TOKEN=[key hidden]\nPORT=2\n" });
-  const edited = await use(scene, "edit_file", { path: ".env", old: "[key hidden]\nPORT=1", new: "x" });
+  scene.write("config", `TOKEN=${KEY}\nPORT=1\n`);
+  await use(scene, "read_file", { path: "config" });
+  const written = await use(scene, "write_file", { path: "config", content: "TOKEN=[key hidden]\nPORT=2\n" });
+  const edited = await use(scene, "edit_file", { path: "config", old: "[key hidden]\nPORT=1", new: "x" });
   expect([written.output, edited.output].join()).toMatch(/real key.*cannot see/);
-  await use(scene, "edit_file", { path: ".env", old: "PORT=1", new: "PORT=2" });
-  expect(scene.read(".env")).toBe(`TOKEN=${KEY}\nPORT=2\n`);
+  await use(scene, "edit_file", { path: "config", old: "PORT=1", new: "PORT=2" });
+  expect(scene.read("config")).toBe(`TOKEN=${KEY}\nPORT=2\n`);
+});
+
+test.each([
+  [".env", "hush-hush", "TOKEN=h", "TOKEN=x"],
+  ["config", KEY, "TOKEN=sk-t", "TOKEN=sk-x"],
+])("an edit of %s does not tell a right guess at a secret from a wrong one", async (path, secret, ...guesses) => {
+  const scene = await stage();
+  scene.write(path, `TOKEN=${secret}\n`);
+  const calls = guesses.map((old) => ["edit_file", { path, old, new: "" }]);
+  const [right, wrong] = await scene.results(calls, { approve: () => false });
+  expect([right.output, scene.sent().includes(secret)]).toEqual([wrong.output, false]);
+});
+
+test("an approved edit that misses shows no lines of a file of secrets", async () => {
+  const scene = await stage();
+  scene.write(".env", "TOKEN=hush\n");
+  const { output } = await use(scene, "edit_file", { path: ".env", old: "TOKEN: x", new: "" });
+  expect(output).toEndWith("Copy the text exactly.");
+});
+
+test("no part of a key shows where a long line, or a hint, is cut", async () => {
+  const scene = await stage();
+  const calls = [0, 7, 14].flatMap((shift) => {
+    const path = scene.write(`line${shift}`, "x".repeat(shift) + `${KEY} `.repeat(2000));
+    return [
+      ["read_file", { path }],
+      ["edit_file", { path, old: "absent", new: "" }],
+    ];
+  });
+  const outputs = (await scene.results(calls)).map((result) => result.output);
+  expect(outputs.filter((output) => /sk-te|56789/.test(output) || !output.includes("[key hidden]"))).toEqual([]);
 });
 
 test("a file that is not UTF-8 is said to be so, and its lost letters are not written back", async () => {
@@ -70,33 +97,15 @@ test("a file that is not UTF-8 is said to be so, and its lost letters are not wr
   expect(bytesOf(scene, "a.csv")).toEqual(original);
 });
 
-test("a change since the session read a file is not overwritten, even after an edit, until it is read again", async () => {
-  const scene = await stage();
-  const path = scene.write("menu", "soup\n");
-  await use(scene, "read_file", { path: "menu" });
-  appendFileSync(path, "tart\n");
-  await use(scene, "edit_file", { path: "menu", old: "soup", new: "stew" });
-  expect((await use(scene, "write_file", { path: "menu", content: "STEW\n" })).output).toContain("has changed");
-  await use(scene, "read_file", { path: "menu" });
-  await use(scene, "write_file", { path: "menu", content: "STEW\nTART\n" });
-  await use(scene, "write_file", { path: "menu", content: "STEW\nTART\nTEA\n" });
-  expect(scene.read("menu")).toBe("STEW\nTART\nTEA\n");
-});
-
-test("a file that appears while the approval waits is not overwritten", async () => {
-  const scene = await stage();
-  const approve = () => Boolean(scene.write("a", "the user's"));
-  const result = await use(scene, "write_file", { path: "a", content: "the model's" }, { approve });
-  expect([result.ok, scene.read("a")]).toEqual([false, "the user's"]);
-});
-
 test("approval is shown a diff with keys masked, and is not asked for a call that cannot work", async () => {
   const scene = await stage();
   scene.write("a", `${KEY}\nold\n`);
+  await use(scene, "read_file", { path: "a" });
   const previews = [];
   const approve = (call) => void previews.push(call.preview);
   const calls = [
     ["edit_file", { path: "a", old: "absent", new: "x" }],
+    ["read_file", { path: ".env" }],
     ["write_file", { path: "../outside", content: "x" }],
     ["edit_file", { path: "a", old: "old", new: "new" }],
     ["write_file", { path: "a", content: "old\n" }],
@@ -118,6 +127,71 @@ test("an ambiguous edit names its lines, replace_all changes them all, and a mis
   expect(miss.output).toEndWith("from line 4:\n\ntimeout = 30\ncat");
   await use(scene, "edit_file", { path: "a", old: "cat", new: "$&\nowl", replace_all: true });
   expect(scene.read("a")).toBe("$&\r\nowl\r\ndog\r\n\r\n\r\ntimeout = 30\r\n$&\r\nowl\r\n");
+});
+
+test("whatever the line endings, replace_all changes the text as it was shown, and no other byte", () => {
+  const random = seeded(9);
+  const some = (count, pieces) => Array.from({ length: count }, () => random.pick(pieces)).join("");
+  for (let round = 0; round < 1000; round++) {
+    const text = some(20, ["a", "b", "\r\n", "a\n", "\rb"]);
+    const view = asShown(text);
+    const old = some(1 + random.below(3), ["a", "b", "\n"]);
+    expect(asShown(replaceKeepingEnds(text, view, { old, new: "x\nx" }))).toBe(view.replaceAll(old, "x\nx"));
+    expect(replaceKeepingEnds(text, view, { old: "a", new: "x" })).toBe(text.replaceAll("a", "x"));
+  }
+});
+
+test("replace_all takes matches that overlap from left to right", async () => {
+  const scene = await stage();
+  scene.write("a", "one\r\n\r\n\r\ntwo");
+  await use(scene, "edit_file", { path: "a", old: "\n\n", new: "\n", replace_all: true });
+  expect(scene.read("a")).toBe("one\r\n\r\ntwo");
+});
+
+test("an edit of many places is shown once, and one that would fill the memory is refused", async () => {
+  const scene = await stage();
+  scene.write("a", "1,2\r\n".repeat(100_000));
+  const previews = [];
+  const edit = (text) => ["edit_file", { path: "a", old: ",", new: text, replace_all: true }];
+  const [huge] = await scene.results([edit("x".repeat(1000)), edit(";")], {
+    approve: (call) => previews.push(call.preview),
+  });
+  expect([huge.output, previews]).toEqual([expect.stringContaining("40 MB"), ["Edits a (matches: 100000)\n-,\n+;"]]);
+  expect(scene.read("a")).toBe("1;2\r\n".repeat(100_000));
+});
+
+test("a very long `old` matches a file with CRLF", async () => {
+  const scene = await stage();
+  scene.write("a", `${numbered(10_000)}end\n`.replaceAll("\n", "\r\n"));
+  await use(scene, "edit_file", { path: "a", old: numbered(10_000), new: "" });
+  expect(scene.read("a")).toBe("end\r\n");
+});
+
+test("--explain hears of guards when it changes something, and not on the ordinary path", async () => {
+  const scene = await stage();
+  scene.write("crlf", "one\r\ntwo\r\n");
+  async function labelsFor(...calls) {
+    scene.replies.push(asks(...calls));
+    return new Set(labelsOf(await scene.run()));
+  }
+  const ordinary = await labelsFor(
+    ["write_file", { path: "a", content: "one\n" }],
+    ["edit_file", { path: "a", old: "one", new: "1" }],
+    ["read_file", { path: "a" }],
+    ["exec", { command: "echo hi" }],
+    ["save_memory", { text: "A fact", layer: "user" }],
+  );
+  const unusual = await labelsFor(
+    ["write_file", { path: "crlf", content: "" }],
+    ["edit_file", { path: "crlf", old: "one", new: "1" }],
+    ["read_file", { path: "crlf", limit: 1 }],
+    ["read_file", { path: "lib/a" }],
+    ["exec", { command: "printf '1\\r2'" }],
+    ["save_memory", { text: "A fact", layer: "user" }],
+  );
+  expect([...unusual.difference(ordinary)].join()).toBe(
+    "refused write,file's own form,one page,hint,tidied output,known fact",
+  );
 });
 
 test("an edit that spells out a carriage return is taken literally", async () => {
@@ -173,9 +247,9 @@ test("a missing file's namesakes are suggested, and an edit that means to rename
     ["edit_file", { path: "docs/Plan.md", old: "Plan.md", new: "Goals.md" }],
   ]);
   expect(results.map((result) => result.output)).toEqual([
-    "There is no file plan.md. Did you mean docs/Plan.md?",
-    "There is no file plan.md. Did you mean docs/Plan.md?",
-    "There is no file nowhere.md.",
+    expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
+    expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
+    expect.stringMatching(/no file .*nowhere.md.$/),
     expect.stringContaining("exec with mv"),
   ]);
 });

@@ -5,23 +5,14 @@
 
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { Args, Run, Tool } from "../../../agent-loop-mini.ts";
+import type { Args, Run } from "../../../agent-loop-mini.ts";
 import { asObject, attempt, isObject, locate, parseJson, readableFolders, stat } from "../../../agent-loop-mini.ts";
-import { checkTheRest } from "./schema.ts";
 
 const ZERO_MEANS_UNSET = ["offset", "limit", "timeout"];
 const ONE_WORD = /^[\w./+-]+$/;
 const PYTHON_BOOLEAN = /^(True|False)$/;
 
-export function repairArgs(written: Args, { parameters }: Tool, run: Run): Args {
-  const args = repairFields(written, parameters);
-  // The model got the form of an argument wrong, in a way that can mean only one thing. The tool gets it mended.
-  if (JSON.stringify(args) !== JSON.stringify(written)) run.emit({ type: "detail", label: "mended call", data: args });
-  checkTheRest(args, parameters, "arguments");
-  return args;
-}
-
-function repairFields(args: Args, schema: Args): Args {
+export function repairFields(args: Args, schema: Args): Args {
   const required = Array.isArray(schema.required) ? schema.required : [];
   const entries = Object.entries(args).flatMap(([name, written]) => {
     const fieldSchema = asObject(asObject(schema.properties)[name]);
@@ -68,12 +59,20 @@ export function joinCommand(args: Args): Args {
   return { ...others, argv: argv[0] === command ? argv : [command, ...argv] };
 }
 
-/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model writes the usual ones. */
+/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model does neither. */
 export function withRealName(args: Args, run: Run): Args {
   const { path } = args;
   if (typeof path !== "string" || stat(resolve(run.agent.workspace, path))) return args;
   const found = attempt(() => lookAlike(locate(path, readableFolders(run))));
   return found ? { ...args, path: found } : args;
+}
+
+/** For a write. A new name may be meant to differ, so it means the old file only if the model read it by that name. */
+export function withNameAsRead(args: Args, run: Run): Args {
+  const real = withRealName(args, run);
+  if (real === args) return args;
+  const calls = run.messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
+  return calls.some((call) => call.name === "read_file" && call.args?.path === args.path) ? real : args;
 }
 
 /** The path itself if it exists, or else the only one that looks the same. */

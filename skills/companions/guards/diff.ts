@@ -5,33 +5,41 @@
 //   -old line
 //   +new line
 
+import { asShown } from "./style.ts";
+
 const CONTEXT = 2;
 const MAX_COMPARISONS = 4_000_000;
 
-/** `number` counts lines in the old text. */
-type Row = { mark: " " | "-" | "+"; text: string; number: number };
+/** At the index `at` of the old lines, `removed` of them go, and the lines `added` come. */
+type Change = { at: number; removed: number; added: string[] };
 
 export function diff(before: string, after: string): string {
-  const rows = compare(linesOf(before), linesOf(after));
-  const isNearChange = (at: number): boolean =>
-    rows.slice(Math.max(0, at - CONTEXT), at + CONTEXT + 1).some((row) => row.mark !== " ");
-  const shown: string[] = [];
-  for (const [at, { mark, text, number }] of rows.entries()) {
-    if (!isNearChange(at)) continue;
-    if (at > 0 && !isNearChange(at - 1)) shown.push(`@@ line ${number}`);
-    shown.push(mark + text);
+  const old = linesOf(before);
+  const changes = compare(old, linesOf(after));
+  let shown = "";
+  let shownTo = 0;
+  for (const [index, { at, removed, added }] of changes.entries()) {
+    const from = Math.max(shownTo, at - CONTEXT);
+    if (from > shownTo) shown += `@@ line ${from + 1}\n`;
+    const end = at + removed;
+    shownTo = Math.min(end + CONTEXT, changes[index + 1]?.at ?? old.length);
+    shown += marked(" ", old.slice(from, at)) + marked("-", old.slice(at, end));
+    shown += marked("+", added) + marked(" ", old.slice(end, shownTo));
   }
-  return shown.join("\n") || "(no line changes)";
+  return shown.slice(0, -1) || "(no line changes)";
 }
 
+const marked = (mark: string, lines: string[]): string => (lines.length ? `${mark}${lines.join(`\n${mark}`)}\n` : "");
+
 function linesOf(text: string): string[] {
-  const lines = text.split(/\r\n|\r|\n/);
-  return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
+  const lines = asShown(text).split("\n");
+  if (lines.at(-1) === "") lines.pop();
+  return lines;
 }
 
 /** Walks both texts. Where they differ, it skips as few lines as it takes for them to agree again. */
-function compare(old: string[], fresh: string[]): Row[] {
-  const rows: Row[] = [];
+function compare(old: string[], fresh: string[]): Change[] {
+  const changes: Change[] = [];
   let comparisonsLeft = MAX_COMPARISONS;
   let oldAt = 0;
   let freshAt = 0;
@@ -52,14 +60,9 @@ function compare(old: string[], fresh: string[]): Row[] {
 
   while (oldAt < old.length || freshAt < fresh.length) {
     const { removed, added } = nextAgreement();
-    const number = oldAt + 1;
-    for (const text of old.slice(oldAt, oldAt + removed)) rows.push({ mark: "-", text, number });
-    for (const text of fresh.slice(freshAt, freshAt + added)) rows.push({ mark: "+", text, number });
-    oldAt += removed;
-    freshAt += added;
-    if (oldAt < old.length) rows.push({ mark: " ", text: old[oldAt], number: oldAt + 1 });
-    oldAt++;
-    freshAt++;
+    if (removed + added > 0) changes.push({ at: oldAt, removed, added: fresh.slice(freshAt, freshAt + added) });
+    oldAt += removed + 1; // and past the line that they share
+    freshAt += added + 1;
   }
-  return rows;
+  return changes;
 }

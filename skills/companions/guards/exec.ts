@@ -3,32 +3,38 @@
 
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { stripVTControlCharacters } from "node:util";
 import type { Args, Hooks, Run } from "../../../agent-loop-mini.ts";
 import { clip, describe, listFolder, MAX_FILE_BYTES, stat } from "../../../agent-loop-mini.ts";
 import { keptOutputFolder, pageSize } from "./pages.ts";
 import { writeWhole } from "./safe-writes.ts";
 import { fingerprintOf } from "./seen.ts";
+import { tidy } from "./tidy.ts";
 
-const REDRAWN = /^.*\r+(?=.)/gm; // after a carriage return, what follows is printed over what came before
 const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
+const FLOOD = 10_000_000; // characters. Of this much, the middle is lost anyway, and tidying all would be costly
+const KEPT_OF_FLOOD = 1_000_000;
 const KEPT_FILES = 20;
 const NAME_LENGTH = 16;
+const SPACE = 32;
 
-export async function execute(args: Args, run: Run, plain: (args: Args) => string | Promise<string>): Promise<string> {
+export async function execute(args: Args, run: Run, plain: (args: Args) => Promise<string>): Promise<string> {
   // Our hook goes last, so that what another hook hides from the model is not kept on disk either.
   if (!run.hooks.includes(KEEP_LONG_OUTPUT)) run.hooks.push(KEEP_LONG_OUTPUT);
   try {
-    return tidy(await plain(args));
+    return shown(await plain(args), run);
   } catch (error) {
-    const output = tidy(describe(error));
+    const output = shown(describe(error), run);
     throw new Error(TIMED_OUT.test(output) ? `${output}\nIf it needs longer, give timeout, in seconds.` : output);
   }
 }
 
-function tidy(output: string): string {
-  const colourless = stripVTControlCharacters(output);
-  return colourless.includes("\r") ? colourless.replace(REDRAWN, "") : colourless;
+function shown(whole: string, run: Run): string {
+  const printed = whole.length > FLOOD ? clip(run.agent.secrets.mask(whole), KEPT_OF_FLOOD) : whole;
+  const output = tidy(printed);
+  const dropped = printed.length - output.length;
+  // The command printed colour codes, or redrew a line. The model gets what a terminal would have been left showing.
+  if (dropped > 0) run.emit({ type: "detail", label: "tidied output", data: { dropped } });
+  return output;
 }
 
 const KEEP_LONG_OUTPUT: Hooks = {
@@ -42,13 +48,16 @@ const KEEP_LONG_OUTPUT: Hooks = {
 
 /** Saves the output, clears away the oldest, and says where to find it. */
 function keep(output: string, run: Run): string {
-  let text = output.replaceAll("\0", "\uFFFD"); // or read_file would take it for a binary file
+  let text = output;
   while (Buffer.byteLength(text) > MAX_FILE_BYTES) text = clip(text, text.length / 2);
+  const bytes = Buffer.from(text);
+  // With a NUL in it, read_file would take it for a binary file.
+  for (let at = 0; at < bytes.length; at++) bytes[at] ||= SPACE;
   const folder = keptOutputFolder(run.agent);
   // Named by its content, so that the same output gives the same result, and a repeat can be told.
-  const path = join(folder, `${run.session}@${fingerprintOf(text).slice(0, NAME_LENGTH)}.txt`);
+  const path = join(folder, `${run.session}@${fingerprintOf(bytes).slice(0, NAME_LENGTH)}.txt`);
   try {
-    writeWhole(path, text, 0o600);
+    writeWhole(path, bytes, 0o600);
   } catch (error) {
     return `It could not be kept: ${describe(error)}`; // the command has run, so its two ends are still worth having
   }

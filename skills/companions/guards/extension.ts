@@ -3,28 +3,23 @@
 // its place is left alone. Most runs use few tools, so the care for each is loaded at its first call.
 
 import { type Agent, type Args, clip, type Run, setting, type Tool } from "../../../agent-loop-mini.ts";
-import { joinCommand, repairArgs, withRealName } from "./arguments.ts";
+import { joinCommand, repairFields, withNameAsRead, withRealName } from "./arguments.ts";
 import { keptOutputFolder } from "./pages.ts";
+import { checkTheRest } from "./schema.ts";
 
-/** `plain` runs the tool as the main file has it. */
-type Plain = (args: Args) => string | Promise<string>;
-/** The care for one tool: a module with these exports. */
+/** The care for one tool: a module with these exports. `plain` runs the tool as the main file has it. */
 type Guard = {
   preview?(args: Args, run: Run): string | undefined;
-  execute(args: Args, run: Run, plain: Plain): string | Promise<string>;
+  execute(args: Args, run: Run, plain: (args: Args) => Promise<string>): Promise<string>;
 };
 /** `describe` is added to the tool's description, and `optional` to its arguments. */
-type Wrapping = {
-  load(): Promise<Guard>;
-  repair?(args: Args, run: Run): Args;
-  describe?: string;
-  optional?: Record<string, Args>;
-};
+type Wrapping = { load(): Promise<Guard>; repair?: Repair; describe?: string; optional?: Record<string, Args> };
+type Repair = (args: Args, run: Run) => Args;
 
 const MAX_COMMAND_SECONDS = 3600;
 const MAX_QUOTED_FILE = 32_000;
 // Nobody is there to page through output or close an editor. `true` is an editor that accepts what it is shown.
-export const UNATTENDED = {
+const UNATTENDED = {
   PAGER: "cat",
   GIT_PAGER: "cat",
   EDITOR: "true",
@@ -34,6 +29,9 @@ export const UNATTENDED = {
   GIT_TERMINAL_PROMPT: "0",
 };
 
+/** By a guarded tool's `execute`, so that a tool which does something else by the same name gets none. */
+const ownRepairs = new WeakMap<Tool["execute"], Repair>();
+
 export default function (agent: Agent): void {
   agent.secrets.hide(setting("TELEGRAM_BOT_TOKEN") ?? "");
   agent.commandEnv = { ...agent.commandEnv, ...UNATTENDED, TELEGRAM_BOT_TOKEN: undefined };
@@ -42,7 +40,7 @@ export default function (agent: Agent): void {
   capQuotedFiles(agent);
 
   wrap(agent, "read_file", { load: () => import("./read.ts"), repair: withRealName });
-  wrap(agent, "write_file", { load: () => import("./write.ts") });
+  wrap(agent, "write_file", { load: () => import("./write.ts"), repair: withNameAsRead });
   wrap(agent, "edit_file", { load: () => import("./edit.ts"), repair: withRealName });
   wrap(agent, "save_memory", {
     load: () => import("./memory.ts"),
@@ -64,7 +62,7 @@ function wrap(agent: Agent, name: string, { load, repair, describe = "", optiona
   let guard: Promise<Guard> | undefined;
   const execute: Tool["execute"] = async (args, run, signal) => {
     guard ??= load();
-    return (await guard).execute(args, run, (given) => plain.execute(given, run, signal));
+    return (await guard).execute(args, run, async (given) => plain.execute(given, run, signal));
   };
   const guarded: Tool = {
     ...plain,
@@ -80,13 +78,17 @@ function wrap(agent: Agent, name: string, { load, repair, describe = "", optiona
     },
   };
   agent.tools.set(name, guarded);
-
-  const repairAny = agent.repairArgs;
-  agent.repairArgs = (written, tool, run) => {
-    const args = repairAny(written, tool, run);
-    return repair && tool.execute === execute ? repair(args, run) : args;
-  };
+  if (repair) ownRepairs.set(execute, repair);
   return guarded;
+}
+
+function repairArgs(written: Args, { parameters, execute }: Tool, run: Run): Args {
+  const typed = repairFields(written, parameters);
+  const args = ownRepairs.get(execute)?.(typed, run) ?? typed;
+  // The model got the form of an argument wrong, in a way that can mean only one thing. The tool gets it mended.
+  if (JSON.stringify(args) !== JSON.stringify(written)) run.emit({ type: "detail", label: "mended call", data: args });
+  checkTheRest(args, parameters, "arguments");
+  return args;
 }
 
 /** AGENTS.md and the memory files go into every request, so one that has grown large must not crowd out the rest. */

@@ -3,48 +3,54 @@
 
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { describe, flushFile, randomId, stat } from "../../../agent-loop-mini.ts";
+import { attempt, describe, flushFile, type Run, randomId, stat } from "../../../agent-loop-mini.ts";
 
-const besides = (path: string, ending: string): string =>
-  join(dirname(path), `.${basename(path).slice(0, 50)}.${randomId()}.${ending}`);
+/** The file at the path `real` holds the bytes `old`. */
+export type Existing = { real: string; old: Buffer };
 
-/** For the user's files. They are written in place, which keeps their owner and hard links, with a spare copy beside. */
-export async function withSpareCopy(path: string, old: Buffer, write: () => string | Promise<string>): Promise<string> {
-  const spare = besides(path, "old");
-  let isSpareNeeded = false;
+/** For the user's files. They are written in place, which keeps their owner and hard links, so a spare is kept. */
+export async function withSpareCopy<T>(file: Existing, { agent }: Run, write: () => T): Promise<Awaited<T>> {
+  const spare = join(agent.home, "spare", `${randomId()}.${basename(file.real).slice(-50)}`);
+  writeWhole(spare, file.old, 0o600);
+  // That took a moment, in which another program may have saved the file.
+  if (!attempt(() => fs.readFileSync(file.real).equals(file.old))) {
+    fs.rmSync(spare);
+    throw new Error(`${file.real} was not written: it has just changed. Read it again.`);
+  }
   try {
-    fs.writeFileSync(spare, old, { mode: 0o600, flush: true });
-    isSpareNeeded = true;
     const result = await write();
-    flushFile(path);
-    isSpareNeeded = false;
+    flushFile(file.real);
+    fs.rmSync(spare);
     return result;
   } catch (error) {
-    if (isSpareNeeded) putBack(path, old, spare);
-    isSpareNeeded = false;
-    throw error;
-  } finally {
-    if (!isSpareNeeded) fs.rmSync(spare, { force: true });
+    putBack(file, spare);
+    throw new Error(`${describe(error)}. The file is as it was.`);
   }
 }
 
-function putBack(path: string, old: Buffer, spare: string): void {
+function putBack({ real, old }: Existing, spare: string): void {
   try {
-    if (!fs.readFileSync(path).equals(old)) fs.writeFileSync(path, old);
+    if (!fs.readFileSync(real).equals(old)) fs.writeFileSync(real, old, { flush: true });
   } catch (error) {
-    throw new Error(`${path} could not be written (${describe(error)}). What it held is in ${spare}.`);
+    throw new Error(`${real} could not be written (${describe(error)}). What it held is in ${spare}.`);
   }
+  fs.rmSync(spare, { force: true });
 }
 
-/** For our own files, which another process may be reading. A draft takes the file's place in one step. */
-export function writeWhole(target: string, content: string | Uint8Array, mode?: number): void {
+/** For files that another process may be reading. A draft takes the file's place in one step. */
+export function writeWhole(target: string, content: string | Uint8Array, modeIfNew?: number): void {
   const old = stat(target);
   const path = old ? fs.realpathSync(target) : target;
-  fs.mkdirSync(dirname(path), { recursive: true });
+  if (old && !old.isFile()) throw new Error(`${path} is not a regular file.`);
+  if (old) fs.accessSync(path, fs.constants.W_OK); // a rename would not ask
+  const isPrivate = modeIfNew === 0o600;
+  fs.mkdirSync(dirname(path), { recursive: true, mode: isPrivate ? 0o700 : 0o777 });
   const hasHardLinks = old && old.nlink > 1;
-  const draft = besides(path, "new");
+  const draft = join(dirname(path), `.${randomId()}.tmp`);
   try {
-    fs.writeFileSync(draft, content, { mode: old?.mode ?? mode, flush: true });
+    fs.writeFileSync(draft, content, { mode: old?.mode ?? modeIfNew, flush: true });
+    if (old) attempt(() => fs.chownSync(draft, old.uid, old.gid));
+    if (old) attempt(() => fs.chmodSync(draft, old.mode)); // the umask may have taken some of it away
     if (!hasHardLinks) fs.renameSync(draft, path);
   } finally {
     fs.rmSync(draft, { force: true });

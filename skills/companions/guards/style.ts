@@ -1,10 +1,14 @@
 // A model sees every file as plain text with \n, and writes it back that way. These functions restore what it never
 // saw: the byte order mark (BOM), UTF-16, and each line's own ending.
 
-import { encodingOf } from "../../../agent-loop-mini.ts";
+import { type Edit, encodingOf } from "../../../agent-loop-mini.ts";
+import { inSlices } from "./slices.ts";
 
 const LINE = /([^\r\n]*)(\r\n|\r|\n)/gy; // its text, and its ending
 const BOM = "\uFEFF";
+
+/** With \n for every line ending. */
+export const asShown = (text: string): string => inSlices(text, "\r", (slice) => slice.replace(/\r\n?/g, "\n"));
 
 /** `text`, in the form in which `old` was saved. */
 export function savedLike(old: Buffer, text: string): string | Buffer {
@@ -17,7 +21,24 @@ export function savedLike(old: Buffer, text: string): string | Buffer {
   return encoding === "utf-16le" ? littleEndian : littleEndian.swap16();
 }
 
-export function usualEnding(text: string): string {
+/** Makes in `text` an edit that fits `view`, the text as shown. What lies between the matches is untouched. */
+export function replaceKeepingEnds(text: string, view: string, edit: Edit): string {
+  const usual = usualEnding(text);
+  let at = 0;
+  /** The next characters of the text, counted as the model saw them: \r\n is one. */
+  function take(count: number): string {
+    const start = at;
+    for (let taken = 0; taken < count; taken++) at += text.startsWith("\r\n", at) ? 2 : 1;
+    return text.slice(start, at);
+  }
+  const parts = view.split(edit.old).map((unchanged, index) => {
+    const replaced = index > 0 ? withLineEnds(edit.new, take(edit.old.length), usual) : "";
+    return replaced + take(unchanged.length);
+  });
+  return parts.join("");
+}
+
+function usualEnding(text: string): string {
   const counts: Record<string, number> = { "\n": 0, "\r\n": 0, "\r": 0 };
   for (const [ending] of text.matchAll(/\r\n|\r|\n/g)) counts[ending]++;
   const [commonest] = Object.keys(counts).sort((a, b) => counts[b] - counts[a]);
@@ -25,13 +46,18 @@ export function usualEnding(text: string): string {
 }
 
 /** A line that stood in `old` keeps the ending it had there, so one stray CRLF neither spreads nor is lost. */
-export function withLineEnds(text: string, old: string, usual: string): string {
+function withLineEnds(text: string, old: string, usual: string): string {
   if (text.includes("\r") || !text.includes("\n")) return text; // the model has chosen its own, or needs none
-  const endings = new Map<string, string[]>();
+  const hasStrays = /[\r\n]/.test(old.replaceAll(usual, ""));
+  if (!hasStrays) return text.replaceAll("\n", usual);
+  const byLine = new Map<string, { endings: string[]; used: number }>(); // the same line may stand there many times
   for (const [, line, ending] of old.matchAll(LINE)) {
-    const ofThisLine = endings.get(line) ?? [];
-    ofThisLine.push(ending);
-    endings.set(line, ofThisLine);
+    const known = byLine.get(line) ?? { endings: [], used: 0 };
+    known.endings.push(ending);
+    byLine.set(line, known);
   }
-  return text.replace(LINE, (_, line: string) => line + (endings.get(line)?.shift() ?? usual));
+  return text.replace(LINE, (_, line: string) => {
+    const known = byLine.get(line);
+    return line + (known?.endings[known.used++] ?? usual);
+  });
 }

@@ -2,14 +2,14 @@
 // held the real keys, the letters that could not be decoded, or the line endings.
 
 import { isUtf8 } from "node:buffer";
-import { accessSync, constants, readFileSync } from "node:fs";
+import { accessSync, constants, rmSync } from "node:fs";
 import { type Args, attempt, decode, KEY_MASK, locate, type Run, readBytes, stat } from "../../../agent-loop-mini.ts";
 import { diff } from "./diff.ts";
 import { withSpareCopy } from "./safe-writes.ts";
-import { markWritten, whatIsUnseen } from "./seen.ts";
+import { markWritten, whatIsSeen } from "./seen.ts";
 import { savedLike } from "./style.ts";
 
-type Write = Args & { path: string; content: string };
+type Write = { path: string; content: string };
 
 export function preview(write: Write, run: Run): string {
   const { old, oldText } = check(write, run);
@@ -17,17 +17,20 @@ export function preview(write: Write, run: Run): string {
 }
 
 /** It checks again, since the file may have changed while the user was being asked. */
-export async function execute(
-  write: Write,
-  run: Run,
-  plain: (args: Args) => string | Promise<string>,
-): Promise<string> {
+export async function execute(write: Write, run: Run, plain: (args: Args) => Promise<string>): Promise<string> {
   const { real, old } = check(write, run);
-  const overwrite = (bytes: Buffer) =>
-    withSpareCopy(real, bytes, () => plain({ ...write, content: savedLike(bytes, write.content) }));
-  const result = await (old ? overwrite(old) : plain(write));
-  markWritten(run, real, readFileSync(real));
-  return result;
+  const content = old ? savedLike(old, write.content) : write.content;
+  // The model wrote plain text. It is saved with the BOM, the encoding and the line endings that the file had.
+  if (content !== write.content) run.emit({ type: "detail", label: "file's own form", data: write.path });
+  try {
+    const save = () => plain({ ...write, content });
+    const result = await (old ? withSpareCopy({ real, old }, run, save) : save());
+    markWritten(run, real, content);
+    return result;
+  } catch (error) {
+    if (!old) attempt(() => rmSync(real)); // half a new file would pass for a whole one
+    throw error;
+  }
 }
 
 /** Throws if the write cannot work, or would lose something that the model does not know of. */
@@ -36,15 +39,20 @@ function check({ path, content }: Write, run: Run): { real: string; old?: Buffer
   if (!stat(real)) return { real, oldText: "" };
   const old = readBytes(real);
   accessSync(real, constants.W_OK);
-  const unseen = old.length > 0 && whatIsUnseen(run, real, old);
-  if (unseen) throw new Error(`${path} was not written: ${unseen}. Read it first, or change a part with edit_file.`);
   const oldText = attempt(() => decode(old, path, true)) ?? "";
-  const holdsKey = run.agent.secrets.mask(oldText) !== oldText;
-  if (holdsKey && content.includes(KEY_MASK)) {
-    throw new Error(`Not written: ${KEY_MASK} would replace a real key in ${path}. Use edit_file on the other lines.`);
-  }
-  if (oldText.includes("\uFFFD") && content.includes("\uFFFD") && !isUtf8(old)) {
-    throw new Error(`Not written: ${path} is not UTF-8, and \uFFFD would replace its real letters. Use exec.`);
-  }
-  return { real, old, oldText };
+  const loss = old.length > 0 && lossIn({ real, old, oldText }, content, run);
+  if (!loss) return { real, old, oldText };
+  // The file's tool would overwrite this without a word. Something would be lost, so the call never reaches it.
+  run.emit({ type: "detail", label: "refused write", data: loss });
+  throw new Error(`${path} was not written: ${loss}`);
+}
+
+function lossIn(file: { real: string; old: Buffer; oldText: string }, content: string, run: Run): string | undefined {
+  const { real, old, oldText } = file;
+  const { lack } = whatIsSeen(run, real, old);
+  if (lack) return `${lack}. Read it first, or change a part with edit_file.`;
+  const losesKey = content.includes(KEY_MASK) && run.agent.secrets.mask(oldText) !== oldText;
+  if (losesKey) return `${KEY_MASK} would replace a real key. Use edit_file on the other lines.`;
+  const losesLetters = content.includes("\uFFFD") && oldText.includes("\uFFFD") && !isUtf8(old);
+  if (losesLetters) return "it is not UTF-8, and \uFFFD would replace its real letters. Use exec.";
 }

@@ -1,0 +1,81 @@
+// Told only "no", a small model asks for the same again, or gives up. These hints go after the file's own error, and
+// say where to look.
+
+import { readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { attempt, clip, describe, type Edit, isWithin, KEY_MASK, type Run, stat } from "../../../agent-loop-mini.ts";
+
+const MAX_FOLDERS = 200;
+const MAX_SUGGESTED = 5;
+const MAX_LISTED_LINES = 20;
+const MAX_SEARCHED_LENGTH = 1_000_000;
+const MAX_NEAREST_LINES = 12;
+const MAX_NEAREST_CHARACTERS = 1500;
+
+export function withHint(error: unknown, hint: string, run: Run): Error {
+  // The error is the file's own. What follows it is a hint, so that the model's next try is not another guess.
+  if (hint) run.emit({ type: "detail", label: "hint", data: hint });
+  return new Error(`${describe(error)} ${hint}`.trim());
+}
+
+/** For a path that names no file. Mostly the model had the folder wrong. */
+export function pathHint(path: string, workspace: string): string {
+  const place = resolve(workspace, path);
+  const info = isWithin(place, workspace) && stat(place);
+  if (info) return info.isDirectory() ? "It is a folder: list it with ls, and then read a file in it." : "";
+  const found = filesNamed(basename(path), workspace).slice(0, MAX_SUGGESTED);
+  return found.length > 0 ? `Did you mean ${found.join(" or ")}?` : "";
+}
+
+/** The nearest first. Links, hidden folders and installed packages are passed over. */
+function filesNamed(name: string, workspace: string): string[] {
+  const found: string[] = [];
+  const folders = ["."];
+  for (let at = 0; at < folders.length && at < MAX_FOLDERS; at++) {
+    for (const entry of attempt(() => readdirSync(join(workspace, folders[at]), { withFileTypes: true })) ?? []) {
+      const path = join(folders[at], entry.name);
+      const isPassedOver = entry.name.startsWith(".") || entry.name === "node_modules";
+      if (entry.isDirectory() && !isPassedOver) folders.push(path);
+      if (entry.isFile() && entry.name.toLowerCase() === name.toLowerCase()) found.push(path);
+    }
+  }
+  return found;
+}
+
+/** For an edit that found no match in `view`, or several. */
+export function editHint(view: string, { path, old }: Edit): string {
+  if (old === "") return "It is empty: give some text that is in the file, or use write_file.";
+  if (old.includes(KEY_MASK)) return `${KEY_MASK} stands for a key that you cannot see: leave it out of both texts.`;
+  if (view.includes(old)) return `It is at lines ${matchingLines(view, old).join(", ")}.`;
+  if (basename(old) === basename(path)) return "This tool cannot rename a file: for that, call exec with mv.";
+  return view.length > MAX_SEARCHED_LENGTH ? "" : nearestLines(view, old);
+}
+
+function matchingLines(view: string, old: string): number[] {
+  const lines: number[] = [];
+  let at = view.indexOf(old);
+  for (let start = 0, number = 1; at >= 0 && lines.length < MAX_LISTED_LINES; number++) {
+    start = view.indexOf("\n", start) + 1 || view.length; // of the next line
+    if (at >= start) continue;
+    lines.push(number);
+    at = view.indexOf(old, start);
+  }
+  return lines;
+}
+
+/** Shown the lines that share most words with `old`, a model copies them. */
+function nearestLines(view: string, old: string): string {
+  const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const wanted = new Set(wordsOf(old));
+  const lines = view.split("\n");
+  const scores = lines.map((line) => new Set(wordsOf(line).filter((word) => wanted.has(word))).size);
+  const height = Math.min(old.trim().split("\n").length, MAX_NEAREST_LINES);
+  let best = { at: 0, score: 0 };
+  for (const at of lines.keys()) {
+    const score = scores.slice(at, at + height).reduce((sum, one) => sum + one, 0);
+    if (score > best.score) best = { at, score };
+  }
+  const from = Math.max(0, best.at - 1); // and a line on each side
+  const shown = lines.slice(from, best.at + height + 1).join("\n");
+  return `The file has this, from line ${from + 1}:\n${clip(shown, MAX_NEAREST_CHARACTERS)}`;
+}
