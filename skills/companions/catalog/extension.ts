@@ -8,6 +8,7 @@ import { catalogLine, findSkills, installedExtensions, readSkill, skillsUnder } 
 
 const MAX_CATALOG = 24_000; // characters
 const MAX_DESCRIPTION = 1024;
+const STDOUT = 1;
 
 export default function (agent: Agent): void {
   const leftOut = new WeakMap<Run, number>();
@@ -21,13 +22,16 @@ export default function (agent: Agent): void {
       for (const skill of run.skills) {
         skill.description = skill.description.slice(0, MAX_DESCRIPTION);
         const { length } = catalogLine(skill);
-        room -= length;
-        if (length === 0 || room >= 0) continue;
+        if (length <= room) {
+          room -= length;
+          continue;
+        }
         skill.front["disable-model-invocation"] = "true";
         leftOut.set(run, (leftOut.get(run) ?? 0) + 1);
       }
     },
     systemPrompt(run): undefined {
+      // The catalog is sent with every request, so it may take only a share of the window.
       if (leftOut.has(run)) run.warn(`The skill catalog is full: ${leftOut.get(run)} skills were left out.`);
     },
   });
@@ -35,9 +39,9 @@ export default function (agent: Agent): void {
 
 function listSkills(agent: Agent, terminal: Terminal): void {
   for (const { name, description, location, off } of [...findSkills(agent), ...unusedExtensions(agent)]) {
-    const forPerson = `${name.padEnd(16)} ${off ? `(off: ${off}) ` : ""}${description}`;
+    const forPerson = `${name.padEnd(16)} ${off ? `(off: ${off}) ` : ""}${description.replaceAll("\n", " ")}`;
     const line = terminal.flags.json ? JSON.stringify({ name, description, location, off }) : forPerson;
-    terminal.write(1, `${line}\n`);
+    terminal.write(STDOUT, `${line}\n`);
   }
   terminal.isDone = true;
 }

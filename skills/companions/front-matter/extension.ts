@@ -5,8 +5,8 @@
 //   metadata: { openclaw: { requires: { bins: [git] } } }       without git, the skill is off
 
 import { constants } from "node:fs";
-import { delimiter, join } from "node:path";
-import { type Agent, type Args, asObject, stat } from "../../../agent-loop-mini.ts";
+import { basename, delimiter, join, resolve } from "node:path";
+import { type Agent, type Args, asObject, installedExtensions, readSkill, stat } from "../../../agent-loop-mini.ts";
 import { parseValue } from "./yaml.ts";
 
 const MORE_THAN_PLAIN = /["'#|>]|\n\s*\n/; // quotes may hold escapes, # starts a comment, and line breaks may count
@@ -23,11 +23,26 @@ export default function (agent: Agent): void {
       const { openclaw, clawdbot } = asObject(parseValue(skill.front.metadata ?? "")); // its name, and its old one
       const gates = asObject(openclaw ?? clawdbot);
       skill.off ??= closedGate(gates);
+      if (skill.off) return;
       // Commands get only the shell's variables. A skill whose gate names one has scripts that read it.
-      for (const name of skill.off ? [] : asList(asObject(gates.requires).env))
-        agent.commandEnv[name] ||= process.env[name];
+      for (const name of asList(asObject(gates.requires).env)) agent.commandEnv[name] ||= process.env[name];
     },
   });
+  refuseIfOff(agent);
+}
+
+/** An extension is loaded because the user chose it. So if it is off, the agent does not start, and none of it runs. */
+function refuseIfOff(agent: Agent): void {
+  for (const nameOrPath of agent.use ?? []) {
+    const isPath = nameOrPath.startsWith(".") || nameOrPath.includes("/");
+    const folder = isPath ? resolve(nameOrPath) : installedExtensions().find((path) => basename(path) === nameOrPath);
+    const off = folder && stat(join(folder, "SKILL.md")) && readSkill(folder, agent).off;
+    if (!off) continue;
+    // Thrown from here, the error would be taken for this companion's own.
+    agent.hooks.unshift({ onStart: () => Promise.reject(new Error(`${basename(folder)} cannot start: ${off}`)) });
+    agent.use = [];
+    return;
+  }
 }
 
 function closedGate(gates: Args): string | null {

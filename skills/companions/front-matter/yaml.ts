@@ -12,7 +12,7 @@ const SINGLE_QUOTED = /^'((?:''|[^'])*)'\s*(?:#.*)?$/s;
 // One piece of [a, b] or {a: b}: a quoted string, a comment, a trailing comma, or a bare word.
 const FLOW_TOKEN = /"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|#.*|,(?=(?:\s|#.*\n)*[\]}])|[^\s,:[\]{}](?:[^,:[\]{}\n]|:\S)*/g;
 
-// With the common indentation removed, each item of a list or map starts at the margin and owns the lines up to the next.
+// Without the common indentation, each item of a list or map starts at the margin, and owns the lines up to the next.
 function parseYaml(indented: string): unknown {
   const text = dedent(indented).replace(/^#.*/gm, "").trimStart();
   const [beforeItems, ...items] = text.split(LIST_MARK);

@@ -10,6 +10,7 @@ export default function (agent: Agent): void {
   const [top] = repositoryFolders(agent.workspace);
   agent.skillFolders.splice(1, 0, join(top, ".agents", "skills")); // just after the workspace's own
   agent.skillFolders.push(...[agent.workspace, top, homedir()].map((place) => join(place, ".claude", "skills")));
+  agent.skillFolders = [...new Set(agent.skillFolders)];
 
   let ours: string[] = [];
   let refused: string[] = [];
@@ -24,6 +25,7 @@ export default function (agent: Agent): void {
       agent.ruleFiles = [...ours, ...others];
     },
     systemPrompt(run): undefined {
+      // Whatever is pasted into the system prompt goes to the model's server, and nobody is asked first.
       for (const path of refused) run.warn(`Skipped: ${path} leads outside the workspace, or to a file of secrets.`);
       // The project's rules were found from the top of its repository down, and pasted into the system prompt.
       if (ours.length > 0) run.emit({ type: "detail", label: "project rules", data: ours });
@@ -31,10 +33,11 @@ export default function (agent: Agent): void {
   });
 }
 
-/** A stranger's AGENTS.md could be a link to your secrets. */
+/** A stranger's AGENTS.md could be a link to your secrets. It may lead up to other rules, but to nothing else. */
 function leadsAstray(path: string, top: string): boolean {
   const real = realpathSync(path);
-  return !isWithin(real, top) || holdsSecrets(real);
+  const reach = real.endsWith(".md") ? top : dirname(path);
+  return !isWithin(real, reach) || holdsSecrets(real);
 }
 
 /** The folders from the top of the git repository down to this one. Outside a repository, this one alone. */

@@ -29,6 +29,8 @@ export default async function (agent: Agent): Promise<void> {
 }
 
 class PatientSessions extends SessionManager {
+  private waitedFor = new Set<string>(); // ids
+
   constructor(home: string) {
     super(home);
     // A dead holder's process id may have gone to another process. So we also sign with the time when ours began.
@@ -48,6 +50,7 @@ class PatientSessions extends SessionManager {
         return await super.lock(id, signal);
       } catch (error) {
         if (asObject(error).syscall || signal?.aborted || Date.now() > giveUpAt) throw error;
+        this.waitedFor.add(id);
         await sleep(10 + Math.random() * 50, undefined, { signal }); // at random, so that two do not keep meeting
       }
     }
@@ -55,6 +58,8 @@ class PatientSessions extends SessionManager {
 
   // Later runs share these messages. Frozen, one that a hook alters in place is an error, and not a silent change.
   override load(run: Run): Message[] {
+    // Another run had this session. The file would have given up at once, but we waited until it was free.
+    if (this.waitedFor.delete(run.session)) run.emit({ type: "detail", label: "waited for lock", data: run.session });
     const messages = super.load(run);
     messages.forEach(freeze);
     return messages;
@@ -78,7 +83,7 @@ function freeze(message: Message): void {
   if (message.role === "tool") message.toolResults.forEach(Object.freeze);
 }
 
-/** Only Linux tells, so elsewhere this is "". Undefined is for a process that has exited, and is yet to be cleared away. */
+/** Only Linux tells, so elsewhere this is "". Undefined is for a process that has exited, but is still listed. */
 function startTimeOf(pid: string): string | undefined {
   const record = attempt(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
   if (!record) return "";

@@ -8,21 +8,27 @@ import { unusedExtensions } from "../catalog/extension.ts";
 /** "/name text". A path, as in "/etc/hosts is what?", is only a prompt. */
 export const SLASH_COMMAND = /^\/(?<name>[\p{L}\d][^\s/]*)(?:\s+|$)(?<text>.*)/su;
 
-export const isForUser = ({ front }: Skill): boolean => !/false/i.test(front["user-invocable"] ?? "");
+export const isForUser = ({ front }: Skill): boolean => !/^[\s"']*false/i.test(front["user-invocable"] ?? "");
 
 const whereItLives = ({ folder }: Skill): string =>
   `[This skill's own files are in ${folder}: {baseDir} and its relative paths to them start there. ` +
   "The user's files are in the workspace.]";
 
 export default function (agent: Agent): void {
+  const sent = new WeakMap<Run, Skill>();
   agent.hooks.push({
     beforeRun(run) {
       const { name, text } = SLASH_COMMAND.exec(run.prompt)?.groups ?? {};
       if (!name) return;
       const skill = chosenSkill(name, run);
       const steps = skill.body?.split("{baseDir}").join(skill.folder).trim();
-      run.prompt =
-        `Follow these instructions (the skill ${name}):\n\n${steps}\n\n${whereItLives(skill)}\n\n${text}`.trim();
+      const parts = [`Follow these instructions (the skill ${name}):`, steps, whereItLives(skill), text];
+      run.prompt = parts.join("\n\n").trim();
+      sent.set(run, skill);
+    },
+    systemPrompt(run): undefined {
+      // The user typed /name, so that skill's body was put into the prompt. The model need not read it.
+      if (sent.has(run)) run.emit({ type: "detail", label: "skill sent", data: sent.get(run)?.location });
     },
     afterTool(call, result, run) {
       if (call.name !== "read_file" || !result.ok) return;

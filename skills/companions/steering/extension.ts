@@ -15,10 +15,11 @@ const inboxes = new WeakMap<Run, string[]>();
 export const unheard = (run: Run): string[] => inboxes.get(run) ?? [];
 
 export default function (agent: Agent): void {
-  const running = new Map<string, Run>(); // by session
+  const running = new Set<Run>();
 
   agent.steer = (session, text) => {
-    const run = running.get(session);
+    const runs = [...running].filter((run) => run.session === session);
+    const run = runs.find(({ messages }) => messages.length > 0) ?? runs.at(0); // the others wait for its lock
     if (run) inboxes.set(run, [...unheard(run), agent.secrets.mask(text)]);
     return run !== undefined;
   };
@@ -32,22 +33,34 @@ export default function (agent: Agent): void {
   };
 
   agent.hooks.push({
-    beforeRequest(run, overflowed) {
-      running.set(run.session, run);
-      if (!overflowed) deliver(run); // after an overflow, the history must only shrink
+    beforeRun(run) {
+      run.hooks.push({ beforeRequest }); // once more, after the other hooks: a summary, say, takes a while
     },
-    beforeTool: (_call, run) => (unheard(run).length > 0 ? SKIPPED : undefined),
+    onEvent(event, run) {
+      if (event.type === "user") running.add(run);
+      if (event.type === "final") running.delete(run);
+    },
+    beforeRequest,
+    beforeTool(call, run) {
+      if (unheard(run).length === 0) return;
+      // The user has spoken since the model asked for this call, and may no longer want it.
+      run.emit({ type: "detail", label: "skipped call", data: call.name });
+      return SKIPPED;
+    },
     // A run that was about to finish, or to ask a question, goes on. One that has met a limit does not.
     beforeEnd(run) {
       const hasMetLimit = run.ending?.status === "stopped" && !run.ending.fault;
       if (unheard(run).length > 0 && !hasMetLimit) run.ending = undefined;
-      if (run.ending) running.delete(run.session);
     },
     afterRun(run) {
-      running.delete(run.session);
+      running.delete(run);
       deliver(run); // for the next run to read
     },
   });
+}
+
+function beforeRequest(run: Run, overflowed: boolean): void {
+  if (!overflowed) deliver(run); // after an overflow, the history must only shrink
 }
 
 function deliver(run: Run): void {
