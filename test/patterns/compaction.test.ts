@@ -1,17 +1,17 @@
 import { expect, test } from "bun:test";
-import { compactNow } from "../../skills/patterns/compaction/command.ts";
 import { asks, frame, refuses, says, sse, stage } from "../helpers.ts";
+import { compactCommand } from "./commands.ts";
 
 const use = ["compaction"];
 
 /** A model with a window of so many bytes, that reads twenty large files. */
-async function longTask(window, summary = "THE-GIST") {
+async function longTask(window, summary = says("THE-GIST")) {
   const scene = await stage();
   let read = 0;
   scene.refused = 0;
   scene.fallback = (response, request) => {
     if (JSON.stringify(request).length > window) return ++scene.refused && refuses(400, "prompt is too long")(response);
-    if (!request.tools) return says(summary)(response);
+    if (!request.tools) return summary(response);
     if (read === 20) return says("finished")(response);
     asks(["read_file", { path: scene.write(`f${read}`, `text-${read++}- ${"word ".repeat(800)}`) }])(response);
   };
@@ -49,11 +49,22 @@ test("a prompt that can never fit fails at once, and the next one works", async 
   expect((await scene.run({ use })).final.text).toBe("finished");
 });
 
-test("an empty summary replaces nothing, and fails the run only once the server refuses it", async () => {
-  const scene = await longTask(32_000, "");
+test.each([
+  ["empty", says(""), "empty summary"],
+  ["only a thought", says("<think>The user"), "empty summary"],
+  ["cut", says("The user", "length"), "length limit"],
+  ["filtered", says("The user", "content_filter"), "filtered"],
+])("a summary that is %s replaces nothing, and fails the run only once it overflows", async (_, summary, cause) => {
+  const scene = await longTask(32_000, summary);
   const { final, of } = await scene.run({ use, contextTokens: 8000 });
-  expect([of("warning").length, scene.refused, final.text]).toEqual([1, 1, expect.stringContaining("empty summary")]);
+  expect([of("warning").length, scene.refused, final.text]).toEqual([1, 1, expect.stringContaining(cause)]);
   expect(scene.read(scene.sessionFile("s"))).not.toContain("checkpoint");
+});
+
+test("the thought before a summary is not kept", async () => {
+  const scene = await longTask(32_000, says("<think>Musing.</think>THE-GIST"));
+  await scene.run({ use, contextTokens: 8000 });
+  expect(scene.requests.at(-1).messages[1].content).toEndWith("]\nTHE-GIST");
 });
 
 test("a result too large for the tail still reaches the model, without its middle", async () => {
@@ -111,12 +122,11 @@ test("in a small window, a model that follows the offsets sees every line of a f
 
 test("/compact summarises the whole conversation, and says so when there is none", async () => {
   const scene = await stage(says("an early answer"), says("THE-GIST"));
-  const agent = await scene.agent({ use });
-  const { signal } = new AbortController();
-  expect(await compactNow(agent, "s", signal)).toContain("nothing to summarise");
-  await scene.run({ agent });
-  expect(await compactNow(agent, "s", signal)).toContain("Summarised 2");
-  await scene.run({ agent });
+  const compact = await compactCommand(scene);
+  expect(await compact()).toContain("nothing to summarise");
+  await scene.run();
+  expect(await compact()).toContain("Summarised 2");
+  await scene.run();
   expect(scene.sent()).toContain("THE-GIST");
   expect(scene.sent()).not.toContain("an early answer");
 });

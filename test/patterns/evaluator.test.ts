@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { asks, says, setEnv, stage } from "../helpers.ts";
+import { asks, KEY, SLOW, says, setEnv, stage } from "../helpers.ts";
 
 const use = ["evaluator"];
 
@@ -38,6 +38,37 @@ test("without a command, a judge with no tools decides, and only a clear PASS pa
     expect.stringContaining("the-goal"),
   ]);
 });
+
+test.each([
+  ["<think>Would it FAIL?</think>PASS It is met.", "stop", "done"],
+  ["Verdict: passed.", "stop", "done"],
+  ["<think>PASS, I think", "stop", "stopped"],
+  ["PASS, except that", "length", "failed"],
+])("after the verdict %p, which ends in %s, the run is %s", async (verdict, finish, status) => {
+  setEnv({ AGENT_VERIFY: "" });
+  const scene = await stage();
+  scene.fallback = (response, request) => (request.tools ? says("Done.") : says(verdict, finish))(response);
+  expect((await scene.run({ use })).final.status).toBe(status);
+});
+
+test("a check's output reaches the model without colour codes or keys", async () => {
+  setEnv({ AGENT_VERIFY: "cat log; false" });
+  const scene = await stage();
+  scene.write("log", `\x1b[31m${KEY.slice(0, 9)}\x1b[0m${KEY.slice(9)}\n`.repeat(1000));
+  await scene.run({ use });
+  expect(scene.sent()).toContain("[key hidden]");
+  expect(scene.sent()).not.toMatch(/sk-te|56789|\[31m/);
+});
+
+test(
+  "polling is not taken for a cycle",
+  async () => {
+    setEnv({ AGENT_VERIFY: "true" });
+    const scene = await stage(...Array(6).fill(asks(["exec", { command: "sleep 1.05" }])));
+    expect((await scene.run({ use })).final.status).toBe("done");
+  },
+  SLOW,
+);
 
 test.each([
   ["every call failed", 4, (step) => ["read_file", { path: `absent${step}` }]],

@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
-import { refuses, says, stage } from "../helpers.ts";
+import { asks, refuses, SLOW, says, stage } from "../helpers.ts";
+import { openTerminal } from "../terminal.ts";
+import { compactCommand } from "./commands.ts";
 
 const use = ["plan", "compaction"];
 const CREATE = ["plan", { action: "create", steps: ["Find\nit", "Mend it"] }];
@@ -16,6 +18,31 @@ test("a plan belongs to its session, and survives a restart, a bad call and a co
   const list = async (session) => (await scene.results([["plan", { action: "list" }]], { use, session }))[0].output;
   expect([await list("s"), await list("other")]).toEqual([PLAN, "There is no plan yet."]);
 });
+
+test("after /compact the plan is put back, once", async () => {
+  const scene = await stage();
+  await scene.results([CREATE], { use });
+  scene.replies.push(says("A vague summary."));
+  await (await compactCommand(scene))();
+  await scene.run({ use });
+  await scene.run({ use });
+  expect(scene.sent().match(/\[pending\] Mend it/g)).toHaveLength(1);
+});
+
+test(
+  "/undo takes back what that turn did to the plan",
+  async () => {
+    const tick = ["plan", { action: "update", step: 1, status: "done" }];
+    const scene = await stage(asks(CREATE), says("ok"), asks(tick), says("ok"), asks(["plan", { action: "list" }]));
+    const terminal = openTerminal(scene, ["--use", "plan"]);
+    await terminal.say("make it", "[done");
+    await terminal.say("tick one", "[done");
+    await terminal.say("/undo", "Took back");
+    await terminal.say("list it", "[done");
+    expect(scene.requests.at(-1).messages.at(-1).content).toStartWith("1. [pending] Find it");
+  },
+  SLOW,
+);
 
 test("an argument that the tool does not take is refused by name", async () => {
   const scene = await stage();

@@ -1,6 +1,9 @@
-import { expect, test } from "bun:test";
+import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
-import { asks, KEY, NO_MODEL, PROJECT, refuses, says, stage } from "../helpers.ts";
+import { withoutKeys } from "../../skills/patterns/replay/keys.ts";
+import { asks, frame, KEY, NO_MODEL, PROJECT, refuses, SLOW, says, seeded, sse, stage } from "../helpers.ts";
+
+setDefaultTimeout(SLOW);
 
 const FLAGS = ["--json", "--use", "replay"];
 const play = (scene, tape, ...flags) => scene.cli([...FLAGS, ...flags], { env: { ...NO_MODEL, AGENT_REPLAY: tape } });
@@ -21,6 +24,42 @@ test("a tape has no keys or local paths, and plays elsewhere with no model and n
   const { final, of, stderr } = await play(elsewhere, tape);
   expect([final.text, of("retry")[0].kind, of("warning"), elsewhere.requests]).toEqual(["añ👋", "auth", [], []]);
   expect(stderr).toContain("Tools run again");
+});
+
+test.each(["replay,puppet", "puppet,replay"])("with --use %s, the puppet's run is recorded, and plays", async (use) => {
+  const scene = await stage();
+  const env = { ...NO_MODEL, AGENT_RECORD: "../tape" };
+  const live = await scene.cli(["--json", "--use", use, 'calculator {"expression":"6*7"}'], { env });
+  const { final, of } = await play(scene, "../tape");
+  expect([live.final.text.includes("42"), final.text, of("warning")]).toEqual([true, live.final.text, []]);
+});
+
+test("a key that the model spells out over several frames is not on the tape, and nothing else is lost", async () => {
+  const pieces = ["It is ", ...KEY.match(/.{1,5}/g), ", as in sk-"];
+  const scene = await stage(sse(pieces.map((content) => frame({ content })).join("") + frame({}, "stop")));
+  await scene.cli([...FLAGS, "go"], { env: { AGENT_RECORD: "../tape" } });
+  expect(scene.read("../tape")).not.toMatch(/sk-te|st-ke|y-012|34567/);
+  expect((await play(scene, "../tape")).final.text).toBe("It is [key hidden], as in sk-");
+});
+
+test("however a reply is cut into frames, each of its fields loses the keys and no more", async () => {
+  const agent = await (await stage()).agent();
+  const random = seeded(5);
+  for (let round = 0; round < 300; round++) {
+    const text = Array.from({ length: 6 }, () => random.pick([KEY, "sk-test", " and ", '"\n'])).join("");
+    const frames = random.split(text, 12).map((piece) => ({ reasoning: piece, details: [{ text: piece }] }));
+    const cleaned = JSON.parse(withoutKeys(JSON.stringify(frames), agent));
+    const fields = [cleaned.map((one) => one.reasoning), cleaned.map((one) => one.details[0].text)];
+    for (const pieces of fields) expect(pieces.join("")).toBe(text.replaceAll(KEY, "[key hidden]"));
+  }
+});
+
+test("a note that was saved since the recording is no difference, but a new AGENTS.md is", async () => {
+  const { scene, tape } = await recorded();
+  scene.write("../home/memory/USER.md", "- Likes tea\n");
+  expect((await play(scene, tape)).of("warning")).toEqual([]);
+  scene.write("AGENTS.md", "Be brief.");
+  expect((await play(scene, tape)).of("warning")).toHaveLength(1);
 });
 
 test("it says where the requests first differ", async () => {

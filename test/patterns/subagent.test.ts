@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { ownSessions } from "../../skills/companions/sessions/list.ts";
 import { asks, frame, refuses, says, sse, stage, until } from "../helpers.ts";
 
 const use = ["subagent"];
@@ -34,9 +35,18 @@ test("a child has no more rights, cannot spawn or wait, stays out of --json, and
   const scene = await stage(spawn("try"), tries, says("child"), says("parent"));
   const { of } = await scene.cli(["--json", "--use", "subagent", "top"]);
   expect(of("final")).toMatchObject([{ text: "parent" }]);
-  expect(JSON.stringify(scene.requests[2].messages)).toMatch(/did not approve.*no tool spawn_subagent.*no tool wait/);
+  expect(JSON.stringify(scene.requests[2].messages)).toMatch(
+    /needs the user to approve.*no tool spawn_subagent.*no tool wait/,
+  );
   expect(scene.has("ran")).toBe(false);
-  expect([...(await scene.agent()).sessions.list(scene.work)]).toEqual([of("final")[0].session]);
+  expect(Array.from(ownSessions(await scene.agent()), ({ id }) => id)).toEqual([of("final")[0].session]);
+});
+
+test("a child's answer that was cut is not passed off as whole", async () => {
+  const { of } = await (await stage(spawn("write"), says("The first half", "length"))).run({ use });
+  expect(of("observation")).toMatchObject([
+    { ok: false, output: expect.stringMatching(/\(stopped\).*cut.*first half/) },
+  ]);
 });
 
 test("cancelling the parent cancels its children, and starts no more", async () => {

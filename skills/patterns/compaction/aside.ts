@@ -2,11 +2,12 @@
 
 import { callModel, type Message, type Run } from "../../../agent-loop-mini.ts";
 
-/** It has the run's keys and retries, but none of its tools or history. Half an answer would mislead, so that throws. */
+/** It has the run's keys and retries, but not its tools or history. Half an answer would mislead, so that throws. */
 export async function askModel(run: Run, system: string, text: string): Promise<string> {
   const reply = await callModel(run, { system, messages: [{ role: "user", text }], tools: new Map(), isAside: true });
   if (reply.finish === "length") throw new Error("The model's answer to a side question was cut by the length limit.");
   if (reply.finish === "content_filter") throw new Error("The model's answer to a side question was filtered.");
+  if (reply.fault) throw new Error(reply.fault);
   return reply.answer ?? reply.text;
 }
 

@@ -10,8 +10,6 @@
 import { type Agent, asObject, describe, type Run, stat, type Terminal } from "../../../agent-loop-mini.ts";
 import { countHooks, measure } from "./measure.ts";
 
-export { askModel, transcript } from "./aside.ts";
-
 const NOTHING_TO_DO = "There is nothing to summarise yet.";
 
 export default function (agent: Agent): void {
@@ -36,7 +34,8 @@ export default function (agent: Agent): void {
       const isFromDisk = "syscall" in asObject(error);
       if (isFromDisk || run.signal.aborted) throw error;
       gaveUp.add(run);
-      run.emit({ type: "warning", message: `Going on without a summary: ${describe(error)}` });
+      // No summary could be had. The history stays whole, and may yet fit.
+      run.warn(`Going on without a summary: ${describe(error)}`);
     }
   }
   agent.hooks.push({ beforeRequest }, countHooks);

@@ -55,7 +55,7 @@ function tokensIn({ latest, count }: Gauge): number {
 }
 
 function newGauge(run: Run): Gauge {
-  const fixed = Buffer.byteLength(run.system + JSON.stringify([...run.agent.tools]));
+  const fixed = Buffer.byteLength(run.system + JSON.stringify([...run.tools]));
   return { fixed, latest: fixed, count: savedCount(run) };
 }
 

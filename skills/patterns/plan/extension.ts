@@ -6,7 +6,7 @@
 // There is no plan file. Every result of this tool is the whole plan, and results are saved in the session, so the
 // latest one is the state. That is why it belongs to one session, and survives a crash, with no code for either.
 
-import { type Agent, fields, type Run } from "../../../agent-loop-mini.ts";
+import { type Agent, fields, type Message, type Run } from "../../../agent-loop-mini.ts";
 
 const ACTION = { type: "string", enum: ["create", "update", "list"] };
 const STEPS = { type: "array", items: { type: "string" } };
@@ -52,6 +52,24 @@ function update(plan: Step[], { step, status }: PlanArgs): Step[] {
   return plan.with(step - 1, { ...plan[step - 1], status });
 }
 
+const checkedSummaries = new WeakSet<Message>(); // spares reading the file at every step
+
+function remind(run: Run): void {
+  const [summary] = run.messages;
+  const isSummary = summary?.role === "user" && summary.source === "agent";
+  if (!isSummary || checkedSummaries.has(summary)) return;
+  checkedSummaries.add(summary);
+  const plan = currentPlan(run);
+  const isUnfinished = plan.some(({ status }) => status === "pending" || status === "in_progress");
+  const results = run.messages.flatMap((message) => (message.role === "tool" ? message.toolResults : []));
+  const isInView = summary.text.endsWith(show(plan)) || results.some(({ output }) => output === show(plan));
+  if (!isUnfinished || isInView) return;
+  const text = `${summary.text}\n\n[Your plan]\n${show(plan)}`;
+  run.save({ role: "checkpoint", messages: run.messages.with(0, { ...summary, text }) });
+  // A summary may blur the plan, so an unfinished one is put back in front of the model, word for word.
+  run.emit({ type: "detail", label: "plan restored", data: show(plan) });
+}
+
 export default function (agent: Agent): void {
   agent.tools.set("plan", {
     description: "Keep a plan for a task of several steps: create (steps), update (step, status) or list.",
@@ -62,18 +80,5 @@ export default function (agent: Agent): void {
       return show(currentPlan(run));
     },
   });
-
-  agent.hooks.push({
-    // A summary may blur the plan, so an unfinished one is put back in front of the model, word for word.
-    onEvent(event, run) {
-      if (event.type !== "compaction") return;
-      const plan = currentPlan(run);
-      const isUnfinished = plan.some(({ status }) => status === "pending" || status === "in_progress");
-      if (!isUnfinished) return;
-      const [summary, ...rest] = run.messages;
-      if (summary.role !== "user") return;
-      const text = `${summary.text}\n\n[Your plan]\n${show(plan)}`;
-      run.save({ role: "checkpoint", messages: [{ ...summary, text }, ...rest] });
-    },
-  });
+  agent.hooks.push({ beforeRun: (run) => run.hooks.push({ beforeRequest: remind }) }); // last, so after a compaction
 }

@@ -3,13 +3,13 @@
 // the real tools, and it notices when an edit has changed what the agent asks.
 
 import { resolve } from "node:path";
-import type { Agent } from "../../../agent-loop-mini.ts";
+import { type Agent, setting } from "../../../agent-loop-mini.ts";
 import { play } from "./play.ts";
 import { record } from "./record.ts";
 
 export default function (agent: Agent): void {
-  const recordTo = process.env.AGENT_RECORD?.trim();
-  const playFrom = process.env.AGENT_REPLAY?.trim();
+  const recordTo = setting("AGENT_RECORD");
+  const playFrom = setting("AGENT_REPLAY");
   if (recordTo && !playFrom) record(agent, resolve(recordTo));
   else if (playFrom && !recordTo) play(agent, resolve(playFrom));
   else throw new Error("Set either AGENT_RECORD=FILE or AGENT_REPLAY=FILE.");

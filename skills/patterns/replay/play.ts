@@ -1,6 +1,7 @@
 // Playing: `agent.fetch` is replaced, and answers each request from the tape.
 
-import { type Agent, type Args, AuthFailover } from "../../../agent-loop-mini.ts";
+import { basename } from "node:path";
+import { type Agent, type Args, AuthFailover, isWithin } from "../../../agent-loop-mini.ts";
 import { ENDPOINT } from "../../companions/providers/address.ts";
 import { type Header, NO_REPLY, portable, readTape } from "./tape.ts";
 
@@ -14,6 +15,7 @@ export function play(agent: Agent, path: string): void {
   const [header, ...unplayed] = readTape(path);
   const total = unplayed.length;
   adoptSettings(agent, header);
+  leaveOutNewNotes(agent, JSON.stringify(unplayed[0]?.request ?? {}));
   let difference: string | undefined;
   let isReported = false;
 
@@ -56,6 +58,15 @@ function adoptSettings(agent: Agent, header: Header): void {
   if (agent.terminal) agent.terminal.prompt ||= header.prompt;
   agent.contextTokens = header.contextTokens ?? agent.contextTokens; // it decides when compaction asks for a summary
   agent.auth = new AuthFailover(Array.from({ length: header.keys }, () => "taped")); // it may hold a refused key
+}
+
+/** What the agent has been told to remember is no change to it. So a memory file counts only if the tape has it too. */
+function leaveOutNewNotes(agent: Agent, firstRequest: string): void {
+  const { quoteFile } = agent;
+  agent.quoteFile = (path, run) => {
+    const isNewNote = isWithin(path, agent.home) && !firstRequest.includes(`# ${basename(path)}`);
+    return isNewNote ? undefined : quoteFile(path, run);
+  };
 }
 
 function compare(taped: Args, sent: Args): string | undefined {

@@ -4,11 +4,10 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Agent, appendLine } from "../../../agent-loop-mini.ts";
 import { ENDPOINT } from "../../companions/providers/address.ts";
+import { withoutKeys } from "./keys.ts";
 import { type Exchange, type Header, NO_REPLY, portable, VERSION } from "./tape.ts";
 
 const PROTOCOL_BY_PATH: Record<string, string> = { responses: "responses", messages: "anthropic" };
-// The fields of a frame in which text arrives piece by piece, on any protocol.
-const PIECE = /"(content|text|delta|thinking|reasoning\w*|arguments|partial_json)":\s*"((?:\\.|[^"\\])*)"/g;
 
 export function record(agent: Agent, path: string): void {
   if (existsSync(path)) {
@@ -79,15 +78,6 @@ function encode(raw: Buffer, agent: Agent): Pick<Exchange, "encoding" | "body"> 
   const isText = bytes.equals(Buffer.from(bytes.toString()));
   const encoding = isText ? "utf8" : "base64";
   return { encoding, body: bytes.toString(encoding) };
-}
-
-/** A key may be spread over several frames. Only then are their pieces touched. */
-function withoutKeys(body: string, { secrets }: Agent): string {
-  const masked = secrets.mask(body);
-  const joined = Array.from(masked.matchAll(PIECE), ([, , piece]) => piece).join("");
-  if (secrets.mask(joined) === joined) return masked;
-  const mask = secrets.masker();
-  return masked.replace(PIECE, (_, field, piece) => `"${field}":"${mask(piece)}"`);
 }
 
 /** The same response, still streaming. `onEnd` gets its bytes once, whether it ends, breaks or is abandoned. */

@@ -60,6 +60,8 @@ async function runChild(task: string, parent: Run): Promise<Answer> {
   // The parent's signal cancels the child too. The header keeps -c off the child's session.
   const options = { session, tools, signal: parent.signal, header: { parent: parent.session } };
   parents.set(session, parent);
+  // A whole run begins inside this call, in a session of its own. Only its answer will come back.
+  parent.emit({ type: "detail", label: "subagent", data: { session, task } });
   const running = runEmbeddedAgent(parent.agent, `Your task: ${task}`, options);
   const { status, text, fault, usage } = await running.finally(() => parents.delete(session));
   parent.usage.input += usage.input;
