@@ -61,7 +61,7 @@ export function whatIsSeen(run: Run, path: string, bytes: Buffer): { lack?: stri
   const inMind = resultsInMind(run);
   const record = readJsonLines(recordOf(run)) as Sight[];
   const sights = record.filter((sight) => sight.path === path && sight.results?.every((name) => inMind.has(name)));
-  if (sights.length === 0) return { lack: "it exists, and its text is not in this conversation" };
+  if (sights.length === 0) return { lack: "it exists, and you have not read it lately" };
   const fingerprint = fingerprintOf(bytes);
   const current = sights.filter((sight) => sight.fingerprint === fingerprint);
   if (current.length === 0) return { lack: "it has changed since you last read it" };
