@@ -115,7 +115,7 @@ export type Hooks = {
   afterStep?(run: Run): MaybeText; // a string stops the run
   beforeFinish?(text: string, run: Run): MaybeText; // a string sends the model back to work
   beforeEnd?(run: Run): void; // may clear run.ending, and then the loop goes on
-  afterRun?(run: Run): void; // the loop is over, however it ended. This may still save a message
+  afterRun?(run: Run): void; // however the run ended. It may still save a message
   onClose?(): unknown;
 };
 type MaybeText = string | undefined | Promise<string | undefined>;
@@ -353,8 +353,8 @@ async function runInSession(run: Run): Promise<Ending> {
   try {
     run.messages = sessions.load(run);
     run.save({ role: "user", text: secrets.mask(run.prompt) });
-    await buildSystemPrompt(run);
-    return await runAgentLoop(run).finally(() => {
+    const work = buildSystemPrompt(run).then(() => runAgentLoop(run));
+    return await work.finally(() => {
       for (const hooks of run.hooks) hooks.afterRun?.(run);
       flushFile(sessions.path(run.session));
     });
@@ -878,11 +878,11 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     description: "Run a shell command, as to run a script, or to list, rename or delete files. Or argv, with no shell.",
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
-    execute({ command, argv = [] }: { command?: string; argv?: string[] }, run, signal) {
-      if (command && argv.length === 0) return run.agent.runCommand(inShell(command), run, { signal });
-      if (!command && argv.length > 0) return run.agent.runCommand(argv, run, { signal });
-      throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
+    preview({ command, argv }) {
+      const given = [command, argv].filter(Boolean);
+      if (given.length !== 1) throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
     },
+    execute: ({ command, argv }: Exec, run, signal) => run.agent.runCommand(argv ?? inShell(command), run, { signal }),
   },
   save_memory: {
     description: "Call this when told to remember or keep in mind a fact. layer: user (about them), long_term, today.",
@@ -901,6 +901,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   },
 };
 
+type Exec = { command: string; argv?: string[] };
 export type Read = { path: string; offset?: number; limit?: number };
 export type Edit = { path: string; old: string; new: string; replace_all?: boolean };
 /** Why text to find, and not line numbers? Models count badly, but copy well. A doubtful match changes nothing. */
@@ -1725,11 +1726,10 @@ export function localDate(daysAhead = 0): string {
   return new Date(Date.now() + minutesAhead * 60_000).toISOString().slice(0, 10);
 }
 
-// Data from outside may have any shape. These turn the wrong shape into an empty value, so callers need not check.
+// Data from outside may have any shape. The first three turn a wrong shape into an empty value, and never throw.
 export const isObject = (value: unknown): value is Args => Object(value) === value && !Array.isArray(value);
 export const asObject = (value: unknown): Args => (isObject(value) ? value : {});
 export const parseJson = (text: string): unknown => attempt(() => JSON.parse(text));
-
 export const brief = (text: string, limit = 60) => clip(text, limit, " … ").replace(/\s+/g, " "); // on one line
 export const randomId = () => crypto.randomUUID().slice(-9);
 export const isWithin = (path: string, folder: string) => (path + sep).startsWith(join(folder, sep));

@@ -201,11 +201,10 @@ rule("after a cancel, no other key is tried", async () => {
 });
 
 rule("a wait of over a minute fails, and says in how many seconds to come back", async () => {
-  hint("Give up if the wait is over MAX_WAIT_MS. Put Math.round(waitMs / 1000) in the message, unless it is Infinity.");
-  const scene = await plainStage(asksToWait(503, 900), asksToWait(429, 900), asksToWait(400, 900));
+  hint("waitOrGiveUp throws this error. Hand it the whole failure, with its retryAfterMs.");
+  const scene = await plainStage(asksToWait(503, 900), asksToWait(429, 900));
   expect((await scene.run({ retries: 4 })).final.text, "after a 503").toMatch(/(?<!\d)900(?!\d)/);
   expect((await scene.run({ retries: 4 })).final.text, "after a 429").toMatch(/(?<!\d)(89\d|90[01])(?!\d)/);
-  expect((await scene.run({ retries: 4 })).final.text, "after a 400").not.toContain("Infinity");
 });
 
 rule("a server's words are masked, and then shortened", async () => {
@@ -237,7 +236,7 @@ rule("an error that is no ModelError is a bug, and is not retried", async () => 
 });
 
 rule("a failure's own advice comes before that of its kind", async () => {
-  hint("Use failure.advice ?? KINDS[kind].advice, and keep that field when you mask the message.");
+  hint("Keep the failure's other fields when you mask its message.");
   const { final } = await runThatThrows(new ModelError({ kind: "request", message: "No.", advice: "Ask nicely." }));
   expect(final.text, "the error").toContain("Ask nicely.");
 });

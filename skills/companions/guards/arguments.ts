@@ -40,6 +40,7 @@ function unquote(text: string, schema: Args): unknown {
 
 function meansUnset(name: string, value: unknown, schema: Args): boolean {
   if (value === null) return refuses(schema, "null");
+  if (name === "argv" && Array.isArray(value)) return value.length === 0;
   if (value === "") return refuses(schema, "string");
   return value === 0 && ZERO_MEANS_UNSET.includes(name) && Number(schema.minimum) > 0;
 }
@@ -53,7 +54,7 @@ function refuses(schema: Args, type: string): boolean {
 /** For exec: a program in `command`, and its arguments in `argv`, which may or may not begin with its name again. */
 export function joinCommand(args: Args): Args {
   const { command, argv, ...others } = args;
-  if (typeof command !== "string" || !Array.isArray(argv) || argv.length === 0) return args;
+  if (typeof command !== "string" || !Array.isArray(argv)) return args;
   if (command.trim() === argv.join(" ")) return { ...others, command }; // it said the same thing twice
   if (!ONE_WORD.test(command)) return args;
   return { ...others, argv: argv[0] === command ? argv : [command, ...argv] };

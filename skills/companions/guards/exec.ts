@@ -11,8 +11,6 @@ import { fingerprintOf } from "./seen.ts";
 import { tidy } from "./tidy.ts";
 
 const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
-const FLOOD = 10_000_000; // characters. Of this much, the middle is lost anyway, and tidying all would be costly
-const KEPT_OF_FLOOD = 1_000_000;
 const KEPT_FILES = 20;
 const NAME_LENGTH = 16;
 const SPACE = 32;
@@ -28,8 +26,7 @@ export async function execute(args: Args, run: Run, plain: (args: Args) => Promi
   }
 }
 
-function shown(whole: string, run: Run): string {
-  const printed = whole.length > FLOOD ? clip(run.agent.secrets.mask(whole), KEPT_OF_FLOOD) : whole;
+function shown(printed: string, run: Run): string {
   const output = tidy(printed);
   const dropped = printed.length - output.length;
   // The command printed colour codes, or redrew a line. The model gets what a terminal would have been left showing.

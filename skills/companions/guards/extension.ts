@@ -19,7 +19,7 @@ type Repair = (args: Args, run: Run) => Args;
 const MAX_COMMAND_SECONDS = 3600;
 const MAX_QUOTED_FILE = 32_000;
 // Nobody is there to page through output or close an editor. `true` is an editor that accepts what it is shown.
-const UNATTENDED = {
+export const UNATTENDED = {
   PAGER: "cat",
   GIT_PAGER: "cat",
   EDITOR: "true",
