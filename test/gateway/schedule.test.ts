@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
-import { firstTime, nextTime, showTime, tellTime } from "../../skills/gateway/schedule/times.ts";
-import { asks, PROJECT, SAVED_FORMS, SLOW, stage } from "../helpers.ts";
+import { correctedTime, firstTime, nextTime, showTime, tellTime } from "../../skills/gateway/schedule/times.ts";
+import { asks, PROJECT, SAVED_FORMS, SLOW, seeded, stage } from "../helpers.ts";
 
 setDefaultTimeout(SLOW);
 const FILE = "../home/schedules.json";
@@ -48,6 +48,8 @@ describe("in New York", () => {
     ["the 31st passes over short months", "0 9 31 * *", "2026-01-01T00:00Z", ["2026-01-31T14:00", "2026-03-31T13:00"]],
     ["February 29 waits for leap years", "0 9 29 feb *", "2026-01-01T00:00Z", ["2028-02-29T14:00", "2032-02-29T14:00"]],
     ["either kind of day will do", "0 9 1 * 7", "2026-03-28T00:00Z", ["2026-03-29T13:00", "2026-04-01T13:00"]],
+    ["@daily is midnight", "@Daily", "2026-01-01T00:00Z", ["2026-01-01T05:00", "2026-01-02T05:00"]],
+    ["@weekly is Sunday", "@weekly", "2026-01-01T00:00Z", ["2026-01-04T05:00", "2026-01-11T05:00"]],
     [
       "ranges take steps and names",
       "0 8-12/4 * * SAT-SUN",
@@ -82,6 +84,7 @@ describe("in New York", () => {
     [{ at: "2026-04-31T09:00" }, /not a real date/],
     [{ at: "2026-03-08T02:30" }, /clocks go forward/],
     [{ cron: "0 9 * *" }, /five fields/],
+    [{ cron: "@sometimes" }, /@daily/],
     [{ cron: "0 24 * * *" }, /hour must be from 0 to 23/],
     [{ cron: "*/0 * * * *" }, /minute/],
     [{ cron: "*/90 * * * *" }, /steps of 90/],
@@ -98,6 +101,31 @@ test("missed times are passed over, and a late run does not shift those after it
   expect(next.toISOString()).toBe("2026-03-04T13:00:00.000Z");
 });
 
+test("a cron line's next time is the first minute that it names, in whatever order its values are written", () => {
+  liveIn("UTC");
+  const { below } = seeded(21);
+  for (let round = 0; round < 100; round++) {
+    const minutes = [below(60), below(60), below(60)];
+    const hours = [below(24), below(24)];
+    const now = new Date(Date.UTC(2026, 0, 1) + below(1e9));
+    const expected = new Date(Math.floor(now / 60_000 + 1) * 60_000);
+    while (!minutes.includes(expected.getMinutes()) || !hours.includes(expected.getHours())) {
+      expected.setMinutes(expected.getMinutes() + 1);
+    }
+    expect(firstTime({ cron: `${minutes} ${hours} * * *` }, now)).toEqual(expected);
+  }
+});
+
+test("a time that was set while the clock was ahead is found again, but a clock put right repeats nothing", () => {
+  liveIn("UTC");
+  const corrected = (when, due) => correctedTime(when, new Date(due), new Date("2026-03-01T08:59:50Z"))?.toISOString();
+  expect(corrected({ every: 60 }, "2027-03-01")).toBe("2026-03-01T09:00:50.000Z");
+  expect(corrected({ in: 10 }, "2027-03-01")).toBe("2026-03-01T09:00:00.000Z");
+  expect(corrected({ cron: "0 9 * * *" }, "2027-03-01")).toBe("2026-03-01T09:00:00.000Z");
+  expect(corrected({ cron: "0 9 * * *" }, "2026-03-02T09:00Z"), "it has just run").toBeUndefined();
+  expect(corrected({}, "2027-03-01"), "a date that the user named").toBeUndefined();
+});
+
 test("jobs are added, listed and cancelled, and each result tells the time and that no server runs", async () => {
   const results = await schedule(await stage(), [
     { action: "add", in: 600, prompt: "Water the fern" },
@@ -105,8 +133,8 @@ test("jobs are added, listed and cancelled, and each result tells the time and t
     { action: "cancel", id: "job-1" },
     { action: "list" },
   ]);
-  for (const { output } of results) expect(output).toMatch(/It is now .*No server is running/s);
-  expect(results.at(-1).output).toMatch(/^job-2 runs every 60 seconds.*Check the oven\nIt is now/);
+  for (const { output } of results) expect(output).toMatch(/No server is running.*It is now /s);
+  expect(results.at(-1).output).toMatch(/^job-2 runs every 60 seconds.*Check the oven\nNo server/);
 });
 
 test("only adding needs approval, and nobody is asked about a job that cannot work", async () => {
@@ -168,5 +196,5 @@ test("the recipes in SKILL.md are calls that work", async () => {
   const scene = await stage();
   const recipes = scene.read(join(PROJECT, "skills/gateway/schedule/SKILL.md")).match(/(?<=^schedule )\{.*/gm);
   const results = await schedule(scene, recipes);
-  expect(results.map(({ ok }) => ok)).toEqual([true, true, true]);
+  expect(results.map(({ ok }) => ok)).toEqual([true, true]);
 });

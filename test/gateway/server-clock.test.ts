@@ -1,8 +1,9 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
+import { scheduleFile } from "../../skills/gateway/schedule/jobs.ts";
 import { startDueJobs } from "../../skills/gateway/server/clock.ts";
-import { asks, PROJECT, SLOW, says, stage, until } from "../helpers.ts";
-import { gatewayFor, held, serve } from "./server-helpers.ts";
+import { asks, PROJECT, refuses, SLOW, says, stage, until } from "../helpers.ts";
+import { breakDisk, fakeTelegram, gatewayFor, held, serve } from "./server-helpers.ts";
 
 setDefaultTimeout(SLOW);
 const FILE = "../home/schedules.json";
@@ -18,6 +19,7 @@ function storeJob(scene, changes = {}) {
 async function tick(gateway, now = DUE) {
   await startDueJobs(gateway, now);
   await gateway.idle();
+  await until(() => !scheduleFile(gateway.agent).read().started?.length);
 }
 
 test("a job runs at its time and not before, in its session, and is told the time and how to say nothing", async () => {
@@ -45,23 +47,94 @@ test("stored version 1 jobs that were missed for a month each run once, and go o
   expect([heartbeat.due, new Date(review.due) > now]).toEqual(["2026-04-14T10:30:00.000Z", true]);
 });
 
-test("a job waits while its session is running, is held by another process, or has asked a question", async () => {
-  const question = held(asks(["wait", { question: "Which?" }]));
-  const scene = await stage(question);
+test("a job waits while its session is running, or is held by another process", async () => {
+  const answer = held(says("first"));
+  const scene = await stage(answer);
   const gateway = await gatewayFor(scene);
   storeJob(scene);
   const running = gateway.conversations.chat("s", "go");
   await startDueJobs(gateway, DUE);
-  question.release();
+  answer.release();
   await running;
-  await tick(gateway);
-  await gateway.conversations.chat("s", "That one");
   const unlock = await gateway.agent.sessions.lock("s");
   await tick(gateway);
-  expect([scene.requests.length, storedJobs(scene).length]).toEqual([2, 1]);
+  expect([scene.requests.length, storedJobs(scene).length]).toEqual([1, 1]);
   unlock();
   await tick(gateway);
-  expect(scene.sent()).toMatch(/Which\?.*That one.*the-job/);
+  expect(scene.sent()).toMatch(/first.*the-job/);
+});
+
+test("a job does not wait for an open question, which stays open until the user answers", async () => {
+  const scene = await stage(asks(["wait", { question: "Which?" }]));
+  const gateway = await gatewayFor(scene);
+  const { conversations } = gateway;
+  await conversations.chat("s", "go");
+  storeJob(scene);
+  await tick(gateway);
+  expect(scene.sent()).toMatch(/Which\?.*still open.*the-job/);
+  expect(conversations.list()).toMatchObject([{ waiting: true, reminded: true }]);
+  await conversations.chat("s", "That one");
+  expect(conversations.list()).toEqual([{ session: "s", title: "go", running: false }]);
+});
+
+test.each([
+  ["fails", refuses(400, { error: { message: "down for repairs" } }), "down for repairs"],
+  ["is empty", says(""), "empty"],
+  ["is cut", says("Your t", "length"), "length limit"],
+])("if a job's answer %s, the conversation gets the job's own words and the cause", async (_how, reply, cause) => {
+  const scene = await stage();
+  scene.fallback = reply;
+  const gateway = await gatewayFor(scene);
+  storeJob(scene);
+  await tick(gateway);
+  const reminder = { type: "reminder", text: expect.stringMatching(new RegExp(`the-job.*${cause}`, "s")) };
+  expect(gateway.events.at(-1)).toMatchObject(reminder);
+  expect(gateway.conversations.read("s").events.at(-1)).toMatchObject(reminder);
+  expect(gateway.conversations.list()).toMatchObject([{ reminded: true }]);
+});
+
+test.each([
+  ["**NO_REPLY**.", ""],
+  ["The build is red. NO_REPLY", "The build is red."],
+  ["`NO_REPLY`\n\nBut the disk is full.", "But the disk is full."],
+])("of a job's answer %j, the user is shown %j", async (text, answer) => {
+  const scene = await stage(says(text));
+  const gateway = await gatewayFor(scene);
+  storeJob(scene);
+  await tick(gateway);
+  expect(gateway.events.find(({ type }) => type === "assistant").answer).toBe(answer);
+  expect(gateway.conversations.list()[0].reminded).toBe(answer ? true : undefined);
+});
+
+test("a user's message is no job however it begins, and an answer may tell them about NO_REPLY", async () => {
+  const scene = await stage(says("A job answers NO_REPLY to stay silent.\nNO_REPLY"));
+  const { conversations, events } = await gatewayFor(scene);
+  await conversations.chat("s", "[Scheduled job-1, due tomorrow] What is NO_REPLY?");
+  expect(events.filter(({ job }) => job)).toEqual([]);
+  expect(events.find(({ type }) => type === "assistant").answer).toBe("A job answers NO_REPLY to stay silent.");
+});
+
+test("a repeating job goes on after the clock was set a year forward and back", async () => {
+  const scene = await stage();
+  const gateway = await gatewayFor(scene);
+  storeJob(scene, { every: 60 });
+  for (const now of ["2027-03-14T09:30Z", "2026-03-14T09:31Z", "2026-03-14T09:32Z"]) await tick(gateway, new Date(now));
+  expect(scene.requests).toHaveLength(2);
+});
+
+test("jobs that are due together are taken in one write, and the server answers while they start", async () => {
+  const scene = await stage();
+  const gateway = await gatewayFor(scene);
+  const job = { prompt: "p", cron: "* * * * *", due: DUE, workspace: scene.work };
+  const jobs = Array.from({ length: 30 }, (_, at) => ({ ...job, id: `job-${at}`, session: `s${at}` }));
+  scene.write(FILE, JSON.stringify({ version: 1, nextId: 30, jobs }));
+  const begun = () => gateway.events.filter(({ type }) => type === "user").length;
+  const firstChance = new Promise((resolve) => gateway.conversations.watch(resolve))
+    .then(() => new Promise(setImmediate))
+    .then(() => [begun(), JSON.parse(scene.read(FILE)).started]);
+  await tick(gateway);
+  const [begunByThen, takenByThen] = await firstChance;
+  expect([begunByThen < 30, takenByThen.length, begun()]).toEqual([true, 30, 30]);
 });
 
 test.each([{ workspace: "/another/folder" }, { session: "telegram-7" }])(
@@ -100,13 +173,44 @@ test("deleting a conversation cancels its jobs", async () => {
   expect(storedJobs(scene)).toEqual([]);
 });
 
-test("a job that a kill cut short is not repeated", async () => {
+test.each(["SIGKILL", "SIGTERM"])("a job that %s cut short is not repeated, but told once", async (signal) => {
   const scene = await stage(() => {});
-  storeJob(scene);
-  const server = await serve(scene);
+  const bot = await fakeTelegram();
+  storeJob(scene, { session: "telegram-7" });
+  const first = await serve(scene, { env: bot.env });
   await until(() => scene.requests.length === 1);
-  await server.stop("SIGKILL");
-  expect(storedJobs(scene)).toEqual([]);
+  await first.stop(signal);
+  const second = await serve(scene, { env: bot.env });
+  await bot.hears("the-job");
+  await second.stop();
+  await serve(scene, { env: bot.env });
+  bot.write("/help");
+  await bot.hears("/new");
+  expect(bot.textsTo()).toEqual([expect.stringMatching(/the-job.*restarted/s), expect.anything()]);
+  expect([scene.requests.length, storedJobs(scene)]).toEqual([1, []]);
+});
+
+test("a stored version 1 job that had started is told in the page", async () => {
+  const scene = await stage();
+  await scene.run();
+  const fixture = scene.read(join(PROJECT, "test/fixtures/schedules-v1-started.json"));
+  scene.write(FILE, fixture.replaceAll("/home/ada/project", scene.work));
+  const { json } = await serve(scene);
+  await until(async () => (await json("GET conversations"))[0].reminded);
+  expect((await json("GET conversations/s")).events.at(-1).text).toMatch(/The tea is ready.*restarted/s);
+  await json("POST seen/s");
+  expect(await json("GET conversations")).toEqual([{ session: "s", title: "go", running: false }]);
+});
+
+test("a job that comes due while nothing can be stored runs when the disk is mended", async () => {
+  const scene = await stage();
+  storeJob(scene);
+  const mend = breakDisk(scene);
+  const { printed } = await serve(scene);
+  await until(() => printed.stderr.includes("No job can run"));
+  mend();
+  await until(() => scene.requests.length === 1);
+  expect(scene.sent()).toContain("the-job");
 });
 
 test("the tool knows whether a server runs here, and that server finds a job that a terminal added", async () => {

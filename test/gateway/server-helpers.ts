@@ -1,6 +1,7 @@
 // What the gateway's tests share: the server as a process or in this one, and a stand-in for Telegram on loopback.
 
 import { onTestFinished } from "bun:test";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { Conversations } from "../../skills/gateway/server/conversations.ts";
 import { listen, PROJECT, until } from "../helpers.ts";
@@ -14,7 +15,7 @@ export async function startServer(scene, { args = [], env = {}, project = PROJEC
   const TELEGRAM_API_URL = env.TELEGRAM_API_URL ?? (await listen(() => {}));
   return scene.start(args, {
     file: join(project, "skills/gateway/server/serve.ts"),
-    env: { ...env, TELEGRAM_API_URL },
+    env: { ...env, TELEGRAM_API_URL, OPEN_METEO_URL: TELEGRAM_API_URL },
   });
 }
 
@@ -48,11 +49,15 @@ export async function serve(scene, options) {
 export async function gatewayFor(scene, options) {
   const agent = await scene.agent({ use: ["schedule"] });
   const conversations = new Conversations(agent, options);
-  onTestFinished(() => conversations.close());
+  const stop = new AbortController();
+  onTestFinished(() => {
+    stop.abort();
+    return conversations.close();
+  });
   const events = [];
   conversations.watch((event) => events.push(event));
   const idle = () => until(() => conversations.running().length === 0);
-  return { agent, conversations, events, idle, chats: [], log: () => {} };
+  return { agent, conversations, events, idle, chats: [], signal: stop.signal };
 }
 
 /** A reply of the model's that waits until the test lets it go. */
@@ -60,6 +65,14 @@ export function held(reply) {
   const gate = Promise.withResolvers();
   const respond = (response) => gate.promise.then(() => reply(response));
   return Object.assign(respond, { release: gate.resolve });
+}
+
+/** Makes each lock fail, and with that each write to AGENT_HOME, as a full disk does. Returns the way to mend it. */
+export function breakDisk(scene) {
+  const locks = join(scene.home, "locks");
+  rmSync(locks, { recursive: true, force: true });
+  scene.write(locks, "");
+  return () => rmSync(locks);
 }
 
 /** `refusals` holds, by method, the answers that its next calls get. With `forgetful`, no update is ever confirmed. */
@@ -108,8 +121,8 @@ export async function fakeTelegram({ forgetful = false } = {}) {
     startIdsAt(id) {
       nextId = id;
     },
-    write(text, { from = OWNER, type = "private" } = {}) {
-      updates.push({ update_id: nextId++, message: { from: { id: from }, chat: { id: from, type }, text } });
+    write(text, { from = OWNER, type = "private", ...more } = {}) {
+      updates.push({ update_id: nextId++, message: { from: { id: from }, chat: { id: from, type }, text, ...more } });
     },
     async question(words) {
       const find = () => sent.find(({ text, reply_markup }) => reply_markup && text.includes(words));

@@ -1,10 +1,19 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Chats } from "../../skills/gateway/server/chats.ts";
 import { Telegram } from "../../skills/gateway/server/telegram.ts";
 import { asks, frame, PROJECT, refuses, SLOW, says, sse, stage, until } from "../helpers.ts";
-import { BOT_TOKEN, fakeTelegram, gatewayFor, OWNER, refusal, serve, startServer } from "./server-helpers.ts";
+import {
+  BOT_TOKEN,
+  breakDisk,
+  fakeTelegram,
+  gatewayFor,
+  OWNER,
+  refusal,
+  serve,
+  startServer,
+} from "./server-helpers.ts";
 
 setDefaultTimeout(SLOW);
 
@@ -51,7 +60,9 @@ test("a stranger is told their id, a group hears nothing, and each user has a se
   await bot.hears("only text");
   expect(bot.textsTo()).toHaveLength(1);
   expect(scene.requests).toHaveLength(1);
-  expect(await server.json("GET conversations")).toMatchObject([{ session: "telegram-77" }]);
+  expect(await server.json("GET conversations")).toMatchObject([{ title: "from the other user" }]);
+  const [header] = scene.read(scene.sessionFile("telegram-77")).split("\n");
+  expect(JSON.parse(header).channel).toBe("telegram");
 });
 
 test("only the chat's own user can press its buttons, and only once", async () => {
@@ -80,6 +91,75 @@ test("a long command is shown whole, with the buttons below its end", async () =
   expect(bot.textsTo().join(" ").match(/word/g)).toHaveLength(1500);
 });
 
+test("a command that is too long to show, or whose start did not arrive, gets no buttons", async () => {
+  const echo = (words) => asks(["exec", { command: `echo ${"word ".repeat(words)}` }]);
+  const scene = await stage(echo(9000), echo(1500));
+  const { bot, server } = await withBot(scene);
+  bot.write("go");
+  await bot.hears("too long to show");
+  bot.refusals.sendMessage = [refusal(400, "Bad Request: not this one")];
+  bot.write("Make it shorter");
+  await until(() => server.printed.stderr.includes("not this one"));
+  bot.write("Leave it");
+  await bot.hears("ok");
+  expect(bot.sent.filter((message) => message.reply_markup)).toEqual([]);
+});
+
+test("the model is told that the chat shows plain text, the time, and what a reply quotes", async () => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot, server } = await withBot(scene);
+  const reply_to_message = { text: "Dentist on Friday. Tea on Monday." };
+  bot.write("Move this", { reply_to_message });
+  await bot.hears("first");
+  expect(scene.sent()).toMatch(/plain text.*Move this.*It is now \w+ \d{4}-.*Dentist on Friday/);
+  bot.write("And this", { reply_to_message, quote: { text: "Tea on Monday" } });
+  await bot.hears("second");
+  expect(scene.requests[1].messages.at(-1).content).toMatch(/And this.*It is now.*:\nTea on Monday]/s);
+  await server.chat("from the page");
+  expect(scene.sent()).not.toContain("plain text");
+});
+
+test("a paste that was split, in a word or at a break, is one prompt, and a long message alone is answered", async () => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot } = await withBot(scene);
+  const parts = ["a".repeat(4096), "b".repeat(2100), "the end"];
+  for (const part of parts) bot.write(part);
+  await bot.hears("first");
+  expect(scene.requests[0].messages.at(-1).content).toStartWith(`${parts[0]}${parts[1]}\nthe end\n\n[`);
+  bot.write("c".repeat(3000));
+  await bot.hears("second");
+  expect(scene.requests).toHaveLength(2);
+});
+
+test("a message that cannot be stored is refused with the cause, and the server goes on", async () => {
+  const scene = await stage();
+  const { bot } = await withBot(scene);
+  bot.write("/help");
+  await until(() => bot.sent.length === 1 && scene.read("../home/telegram.json").includes('"unfinished": []'));
+  const mend = breakDisk(scene);
+  bot.write("lost");
+  await bot.hears("could not be stored");
+  bot.write("/stop");
+  await bot.hears("Nothing is running");
+  mend();
+  bot.write("kept");
+  await until(() => bot.textsTo().includes("ok"));
+  expect([scene.requests.length, scene.sent().includes("lost")]).toEqual([1, false]);
+});
+
+test("a kill at the first event of a message's run does not drop it in silence", async () => {
+  const scene = await stage();
+  const kill =
+    'export default (agent) => { agent.hooks.push({ onEvent: () => process.kill(process.pid, "SIGKILL") }) }';
+  const bot = await fakeTelegram();
+  bot.write("Book the table");
+  const args = ["--use", dirname(scene.write("../crash/extension.ts", kill))];
+  await (await startServer(scene, { args, env: bot.env })).ended;
+  await serve(scene, { env: bot.env });
+  await bot.hears("interrupted");
+  expect(scene.requests).toEqual([]);
+});
+
 test("a message during an approval denies the call, skips the rest, and steers", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }], ["exec", { command: "touch b" }]));
   const { bot } = await withBot(scene);
@@ -100,10 +180,10 @@ test("messages that arrive together are all heard, in order", async () => {
   expect(scene.sent()).toMatch(/number-one.*number-two.*number-three/);
 });
 
-test("/start explains, /stop cancels, and /new begins a conversation that outlives a restart", async () => {
+test("/help explains, /stop cancels, and /new begins a conversation that outlives a restart", async () => {
   const scene = await stage(() => {});
   const { bot, server, restart } = await withBot(scene);
-  bot.write("/start");
+  bot.write("/help");
   await bot.hears("/new");
   bot.write("earlier words");
   await until(() => scene.requests.length === 1);
@@ -213,7 +293,8 @@ test.each([
 test("the token reaches no command, model, chat, output or stored file", async () => {
   const scene = await stage(asks(["exec", { command: "env > seen; cat .env" }]));
   scene.write(".env", `TELEGRAM_BOT_TOKEN=${BOT_TOKEN}`);
-  const { bot, server } = await withBot(scene, { args: ["-y"] });
+  const bot = await fakeTelegram();
+  const server = await serve(scene, { args: ["-y"], env: { ...bot.env, BUN_CONFIG_VERBOSE_FETCH: "curl" } });
   bot.write(`My token is ${BOT_TOKEN}`);
   await bot.hears("ok");
   const { stdout, stderr } = await server.stop();
@@ -224,18 +305,17 @@ test("the token reaches no command, model, chat, output or stored file", async (
 
 test("a job's answer goes to its chat even after /new, and NO_REPLY makes no sound at all", async () => {
   const add = (prompt) => ["schedule", { action: "add", in: 0.01, prompt }];
-  const question = asks(["wait", { question: "Anything else?" }]);
   const listCall = { index: 0, id: "look", function: { name: "schedule", arguments: '{"action":"list"}' } };
   const look = sse(frame({ content: "Let me look." }) + frame({ tool_calls: [listCall] }, "tool_calls"));
-  const scene = await stage(asks(add("quiet"), add("loud")), question, look, says("NO_REPLY."), says("Your tea!"));
+  const scene = await stage(asks(add("quiet"), add("loud")), () => {}, look, says("NO_REPLY."), says("Your tea!"));
   const { bot } = await withBot(scene, { args: ["-y"] });
   bot.write("go");
-  await bot.hears("Anything else?");
+  await until(() => scene.requests.length === 2);
   bot.write("/new");
-  await bot.hears("This is a new");
+  await bot.hears("Cancelled");
   const typedBefore = bot.callsTo("sendChatAction").length;
   await bot.hears("Your tea!");
-  expect(bot.textsTo()).toEqual(["Anything else?", "This is a new conversation.", "Your tea!"]);
+  expect(bot.textsTo()).toEqual(["This is a new conversation.", "Cancelled.", "Your tea!"]);
   expect(bot.callsTo("sendChatAction")).toHaveLength(typedBefore);
 });
 

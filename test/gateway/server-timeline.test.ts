@@ -1,6 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
-import { asks, frame, NO_MODEL, refuses, SLOW, says, stage, until } from "../helpers.ts";
+import { asks, frame, refuses, SLOW, says, stage, until } from "../helpers.ts";
 import { serve } from "./server-helpers.ts";
 
 setDefaultTimeout(SLOW);
@@ -60,16 +60,36 @@ test("a conversation's title is the user's own words, not the skill that they ca
   expect(await json("GET conversations")).toMatchObject([{ title: "/greet please" }]);
 });
 
-test("the puppet can take the demo's place, and asks for approval, but a configured model cannot be swapped", async () => {
-  const scene = await stage();
-  const { api, json, chat } = await serve(scene, { env: NO_MODEL, project: join(scene.copyProject(), "..") });
-  expect((await api("POST model", { name: "../elsewhere" })).status).toBe(400);
-  await api("POST model", { name: "puppet" });
-  await until(async () => (await json("GET info").catch(() => ({}))).keyless === "puppet");
-  const running = chat('exec {"command":"touch a"}');
-  await until(async () => (await json("GET conversations"))[0]?.asking === "exec");
-  await api("POST cancel", { session: "s" });
-  await running;
-  expect([(await json("GET info")).workspace, scene.has("a")]).toEqual([scene.work, false]);
-  expect((await (await serve(scene)).api("POST model", { name: "puppet" })).status).toBe(409);
+test("a request for a summary is shown as itself", async () => {
+  const scene = await stage(says("word ".repeat(2000)), says("word ".repeat(2000)), refuses(413), says("A summary."));
+  const { chat, json } = await serve(scene);
+  await chat("first");
+  await chat("second");
+  const sent = (await chat("third")).filter((event) => event.window);
+  expect(sent.map(({ data, window }) => [Boolean(data.isAside), window.tools > 0])).toEqual([
+    [false, true],
+    [true, false],
+    [false, true],
+  ]);
+  const { key: _key, ...summaryRequest } = scene.requests[3];
+  expect(await json(`GET requests/${sent[1].number}`)).toEqual(summaryRequest);
+});
+
+test("after the file is edited, each row cites the line that emits it, before a restart and after", async () => {
+  const scene = await stage(asks(["read_file", { path: "absent" }]));
+  const file = scene.copyProject();
+  const project = join(file, "..");
+  async function citedCall({ json }) {
+    const { source } = (await json("GET conversations/s")).events.find(({ type }) => type === "tool_call");
+    const { firstLine, lines, isEdited } = await json(`GET source/${encodeURIComponent(source.section)}`);
+    expect(lines[source.line - firstLine]).toContain('type: "tool_call"');
+    return { line: source.line, isEdited };
+  }
+  const first = await serve(scene, { project });
+  scene.write(file, scene.read(file).replace("\n", "\n".repeat(38)));
+  await first.chat("go");
+  const before = await citedCall(first);
+  await first.stop();
+  const after = await citedCall(await serve(scene, { project }));
+  expect([after.line - before.line, before.isEdited, after.isEdited]).toEqual([37, true, false]);
 });

@@ -4,7 +4,8 @@
 //   30      9     *                 *      mon-fri            at 09:30 on working days
 //   */15    8-17  1,15              *      *                  each quarter hour from 08:00 to 17:45, twice a month
 
-const HOUR_MS = 3_600_000;
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
 const DAYS_TO_SEARCH = 8 * 366; // February 29 can be eight years away
 const RANGE = /^(?:\*|(?<first>\w+)(?:-(?<last>\w+))?)(?:\/(?<step>[1-9]\d*))?$/;
 
@@ -17,6 +18,16 @@ const FIELDS: Field[] = [
   { name: "day of the week", min: 0, max: 7, words: "sun mon tue wed thu fri sat".split(" ") }, // 7 is Sunday too
 ];
 
+const NICKNAMES: Record<string, string> = {
+  "@hourly": "0 * * * *",
+  "@daily": "0 0 * * *",
+  "@midnight": "0 0 * * *",
+  "@weekly": "0 0 * * sun",
+  "@monthly": "0 0 1 * *",
+  "@yearly": "0 0 1 jan *",
+  "@annually": "0 0 1 jan *",
+};
+
 type Cron = { minutes: number[]; hours: number[]; isOn(day: Date): boolean };
 
 /** The first time after `after` that the line names, in this machine's time zone. */
@@ -25,31 +36,30 @@ export function nextCronTime(line: string, after: Date): Date {
   for (let ahead = 0; ahead < DAYS_TO_SEARCH; ahead++) {
     const noon = new Date(after.getFullYear(), after.getMonth(), after.getDate() + ahead, 12);
     if (!cron.isOn(noon)) continue;
-    const later = timesOn(noon, cron).filter((time) => time > after.getTime());
-    if (later.length > 0) return new Date(Math.min(...later));
+    for (const start of hoursOn(noon, cron.hours)) {
+      const minute = cron.minutes.find((minute) => start + minute * MINUTE_MS > after.getTime());
+      if (minute !== undefined) return new Date(start + minute * MINUTE_MS);
+    }
   }
   throw new Error(`The cron line "${line}" never comes true: that month has no such day.`);
 }
 
-// When the clocks change, Date does what a daily job needs: a skipped 02:30 becomes 03:30, and a 01:30 that happens
-// twice is the first. Only a job that runs in every hour wants the second as well.
-function timesOn(day: Date, { hours, minutes }: Cron): number[] {
-  const times: number[] = [];
-  for (const hour of hours) {
-    for (const minute of minutes) {
-      const time = new Date(day).setHours(hour, minute);
-      times.push(time);
-      const happensTwice = new Date(time + HOUR_MS).getHours() === hour;
-      if (happensTwice && hours.length === 24) times.push(time + HOUR_MS);
-    }
-  }
-  return times;
+// When each of these hours begins. If the clocks change, Date does what a daily job needs: a skipped 02:00 becomes
+// 03:00, and a 01:00 that happens twice is the first. Only a job that runs in every hour wants the second as well.
+function hoursOn(day: Date, hours: number[]): number[] {
+  return hours.flatMap((hour) => {
+    const start = new Date(day).setHours(hour);
+    const happensTwice = new Date(start + HOUR_MS).getHours() === hour;
+    return happensTwice && hours.length === 24 ? [start, start + HOUR_MS] : [start];
+  });
 }
 
-export function parseCron(line: string): Cron {
-  const texts = line.trim().toLowerCase().split(/\s+/);
+function parseCron(line: string): Cron {
+  const written = line.trim().toLowerCase();
+  const texts = (written.startsWith("@") ? (NICKNAMES[written] ?? "") : written).split(/\s+/);
   if (texts.length !== FIELDS.length) {
-    throw new Error(`A cron line has five fields (minute hour day month weekday), and "${line}" has ${texts.length}.`);
+    const nicknames = Object.keys(NICKNAMES).join(", ");
+    throw new Error(`"${line}" is not five fields (minute hour day month weekday), nor one of ${nicknames}.`);
   }
   const [minutes, hours, dates, months, weekdays] = FIELDS.map((field, at) => parseField(texts[at], field));
   // An old rule of cron's: if both kinds of day are given, either one is enough.
@@ -78,7 +88,7 @@ function parseField(text: string, field: Field): number[] {
     if (step > field.max + 1) throw new Error(`The cron ${field.name} cannot go in steps of ${step}. Use every.`);
     for (let value = first; value <= last; value += step) values.add(value);
   }
-  return [...values];
+  return [...values].sort((a, b) => a - b);
 }
 
 function parseValue(text: string, { name, min, max, words = [] }: Field): number {

@@ -1,9 +1,9 @@
 // A model exists only while it answers, so it cannot wait two minutes. What it can do is leave a note: "at this time,
 // send me this prompt". This tool writes the note, and the server's clock (skills/gateway/server/clock.ts) sends the prompt.
 
-import { type Agent, describe, fields, type Run } from "../../../agent-loop-mini.ts";
-import { EVERY, type Job, MAX_SECONDS, scheduleFile, serverLock } from "./jobs.ts";
-import { isLocked } from "./shared.ts";
+import { type Agent, fields, type Run } from "../../../agent-loop-mini.ts";
+import { EVERY, type Job, MAX_SECONDS, scheduleFile } from "./jobs.ts";
+import { isLocked, serverLock } from "./locks.ts";
 import { firstTime, showTime, tellTime, type When } from "./times.ts";
 
 const NO_SERVER = "No server is running in this workspace, so no job runs until the user starts one: bun run serve";
@@ -17,7 +17,8 @@ function draftJob(request: Request, run: Run): Omit<Job, "id"> {
   if (!prompt) throw new Error("add needs a prompt: what you are to do when the time comes.");
   const session = run.parent ?? run.session; // nobody reads a subagent's session
   const { workspace } = run.agent;
-  return { prompt, every: request.every, cron: request.cron || undefined, due, session, workspace };
+  const when = { in: request.in || undefined, every: request.every, cron: request.cron || undefined };
+  return { prompt, ...when, due, session, workspace };
 }
 
 function show({ prompt, due, every, cron }: Omit<Job, "id">): string {
@@ -58,11 +59,6 @@ function cancel({ id }: Request, { agent }: Run): Promise<string> {
 
 const ACTIONS = { add, list, cancel };
 
-/** A model that got a time wrong needs to know what time it is. */
-function withTime(error: unknown): Error {
-  return new Error(`${describe(error)}\n${tellTime(new Date())}`);
-}
-
 export default function (agent: Agent): void {
   agent.tools.set("schedule", {
     description:
@@ -75,29 +71,27 @@ export default function (agent: Agent): void {
         in: { type: "number", maximum: MAX_SECONDS, description: "Once, after this many seconds." },
         at: { type: "string", description: "Once, at this local time: YYYY-MM-DDTHH:MM." },
         every: { ...EVERY, description: "Again and again, this many seconds apart." },
-        cron: { type: "string", description: "Again and again, in local time: minute hour day month weekday." },
+        cron: {
+          type: "string",
+          description: "Again and again, in local time: minute hour day month weekday, or @daily.",
+        },
         id: { type: "string" },
       },
     ),
     // A job spends money and uses tools while nobody is watching.
     risky: ({ action }) => action === "add",
     preview(request: Request, run) {
-      try {
-        scheduleFile(run.agent).read(); // nobody should be asked about a job that cannot be stored
-        return `Adds a job, to run ${show(draftJob(request, run))}`;
-      } catch (error) {
-        throw withTime(error);
-      }
+      scheduleFile(run.agent).read(); // nobody should be asked about a job that cannot be stored
+      return `Adds a job, to run ${show(draftJob(request, run))}`;
     },
     async execute(request: Request, run) {
-      try {
-        const lines = [await ACTIONS[request.action](request, run), tellTime(new Date())];
-        const hasServer = await isLocked(run.agent, serverLock(run.agent.workspace));
-        if (!hasServer) lines.push(NO_SERVER);
-        return lines.join("\n");
-      } catch (error) {
-        throw withTime(error);
-      }
+      const result = await ACTIONS[request.action](request, run);
+      const hasServer = await isLocked(run.agent, serverLock(run.agent.workspace));
+      return hasServer ? result : `${result}\n${NO_SERVER}`;
     },
+  });
+  // Each result tells the time, and so does each error: a model that got a time wrong needs it most.
+  agent.hooks.push({
+    afterTool: ({ name }, { output }) => (name === "schedule" ? `${output}\n${tellTime(new Date())}` : undefined),
   });
 }

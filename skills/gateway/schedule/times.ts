@@ -3,6 +3,7 @@
 import { nextCronTime } from "./cron.ts";
 
 const ISO_TIME = /^(?<day>\d{4}-\d\d-\d\d)[T ](?<time>\d\d:\d\d)(?<seconds>:\d\d(?:\.\d+)?)?(?<zone>Z|[+-]\d\d:\d\d)?$/;
+const DRIFT_MS = 60_000; // a clock that is put right by this little must not make a job run twice
 const WAYS = ["in", "at", "every", "cron"] as const;
 
 export type When = { in?: number; at?: string; every?: number; cron?: string };
@@ -27,6 +28,13 @@ export function nextTime({ every, cron }: When, due: Date, now: Date): Date | un
   const everyMs = every * 1000;
   const missed = Math.floor((now.getTime() - due.getTime()) / everyMs);
   return new Date(due.getTime() + (missed + 1) * everyMs);
+}
+
+/** A time that was worked out while the clock was ahead is further off than the job allows. This finds it again. */
+export function correctedTime(when: When, due: Date, now: Date): Date | undefined {
+  if (!when.in && !when.every && !when.cron) return undefined; // a date that the user named stands
+  const latest = firstTime(when, new Date(now.getTime() + DRIFT_MS));
+  return due > latest ? firstTime(when, now) : undefined;
 }
 
 /** Date would take February 30 for March 2, so a time is real only if it survives the round trip. */

@@ -4,6 +4,7 @@
 import type { Run, ToolCall } from "../../../agent-loop-mini.ts";
 
 export const APPROVAL_MS = 10 * 60_000;
+const FILE_TOOLS = ["write_file", "edit_file"];
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 
 /** Each way in which a question can end without a yes, and what the model is then told. */
@@ -61,16 +62,19 @@ export class Approvals {
     return this.open.delete(id);
   }
 
-  list(): Approval[] {
-    return Array.from(this.open.values(), ({ approval }) => approval);
+  /** The open questions, of one conversation or of all. */
+  list(session?: string): Approval[] {
+    const all = Array.from(this.open.values(), ({ approval }) => approval);
+    return all.filter((approval) => !session || approval.session === session);
   }
 }
 
-/** Invisible characters could hide part of a command, so they are spelt out. */
-function accountOf({ args, preview }: Call): string {
+/** A diff says all that a file tool would do. Any other preview may leave something out, so the arguments follow it. */
+function accountOf({ name, args, preview }: Call): string {
   const lines = Object.entries(args ?? {}).map(([name, value]) => {
     return `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
   });
-  const text = preview ?? lines.join("\n");
+  const text = preview && FILE_TOOLS.includes(name) ? preview : [preview, ...lines].filter(Boolean).join("\n");
+  // Invisible characters could hide part of a command, so they are spelt out.
   return text.replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

@@ -1,128 +1,100 @@
 // Conversations as they are on disk. A session holds what the model is told, and its trace what happened. The page is
 // drawn from the trace, because only that has the user's own words, the errors, and how each run ended.
 
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Agent, AgentEvent, Message } from "../../../agent-loop-mini.ts";
-import { scheduleFile } from "../schedule/jobs.ts";
+import { type Agent, appendLine, type Message } from "../../../agent-loop-mini.ts";
+import { type GatewayEvent, withNotes } from "./events.ts";
 
-const MAX_LISTED = 100;
 const TITLE_LENGTH = 80;
 
-/** `partial` is what the model had said when the run was cancelled. */
-export type StoredEvent = AgentEvent & { partial?: string };
+/** `waiting`: the model's question (the `wait` tool) is open. `reminded`: a job has spoken, and nobody has looked. */
+type Summary = { session: string; title: string; waiting?: boolean; reminded?: boolean };
 
 export class Archive {
   private agent: Agent;
-  private titles = new Map<string, string>();
+  private summaries = new Map<string, { traceSize?: number; summary: Summary }>();
 
   constructor(agent: Agent) {
     this.agent = agent;
   }
 
-  list(): { session: string; title: string }[] {
-    const found = [];
-    for (const session of this.agent.sessions.list(this.agent.workspace)) {
-      if (found.length === MAX_LISTED) break;
-      found.push({ session, title: this.titleOf(session) });
-    }
-    return found;
-  }
-
   /** Only this workspace's conversations are ours to show or delete. */
-  has(session: string): boolean {
-    for (const id of this.agent.sessions.list(this.agent.workspace)) {
-      if (id === session) return true;
-    }
-    return false;
+  sessions(): string[] {
+    return [...this.agent.sessions.list(this.agent.workspace)];
   }
 
-  read(session: string): { messages: Message[]; events: StoredEvent[]; warnings: string[] } {
+  /** A trace is only ever added to, so it is read again only if its size has changed. */
+  list(): Summary[] {
+    const known = this.summaries;
+    this.summaries = new Map();
+    return this.sessions().map((session) => {
+      const traceSize = statSync(this.tracePath(session), { throwIfNoEntry: false })?.size;
+      let entry = known.get(session);
+      if (!entry || entry.traceSize !== traceSize) entry = { traceSize, summary: this.summarise(session) };
+      this.summaries.set(session, entry);
+      return entry.summary;
+    });
+  }
+
+  read(session: string): { messages: Message[]; events: GatewayEvent[]; warnings: string[] } {
     const warnings: string[] = [];
-    const messages = this.messagesOf(session, (warning) => warnings.push(warning));
-    const events = this.traceOf(session);
+    const isSaved = existsSync(this.agent.sessions.path(session));
+    const entries = isSaved ? this.agent.sessions.read(session, (warning) => warnings.push(warning)) : [];
+    const messages = entries.filter((entry) => entry.role !== "checkpoint");
+    const events: GatewayEvent[] = [];
+    const lines = existsSync(this.tracePath(session)) ? readFileSync(this.tracePath(session), "utf8").split("\n") : [];
+    for (const line of lines) {
+      try {
+        const event = JSON.parse(line);
+        if (event.type) events.push(withNotes(event, events.at(-1)));
+      } catch {}
+    }
     restorePartialAnswers(events, messages);
     return { messages, events, warnings };
   }
 
-  /** Whether its last run ended with a question (the `wait` tool) that nobody has answered yet. */
-  awaitsAnswer(session: string): boolean {
+  addToTrace(event: GatewayEvent): void {
+    appendLine(this.tracePath(event.session), JSON.stringify(event));
+  }
+
+  private summarise(session: string): Summary {
     try {
-      const messages = this.messagesOf(session);
-      const sinceUser = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
-      const results = sinceUser.flatMap((message) => (message.role === "tool" ? message.toolResults : []));
-      return results.some(({ name, ok }) => name === "wait" && ok);
+      const { messages, events } = this.read(session);
+      const opening = events[0]?.type === "user" ? events[0] : messages.find((message) => message.role === "user");
+      const [title] = (opening?.text ?? "").trim().slice(0, TITLE_LENGTH).split("\n");
+      return { session, title, ...marksOf(events) };
     } catch {
-      return false; // a run there will say why it cannot be opened
+      return { session, title: "(cannot be opened)" }; // reading it says why
     }
-  }
-
-  /** Its jobs go too, or the next of them would bring it back. */
-  async delete(session: string): Promise<void> {
-    const unlock = await this.agent.sessions.lock(session); // a terminal may have it open
-    try {
-      const file = scheduleFile(this.agent);
-      if (file.read().jobs.some((job) => job.session === session)) {
-        await file.change((schedule) => {
-          schedule.jobs = schedule.jobs.filter((job) => job.session !== session);
-        });
-      }
-      rmSync(this.agent.sessions.path(session), { force: true });
-      rmSync(this.tracePath(session), { force: true });
-      this.titles.delete(session);
-    } finally {
-      unlock();
-    }
-  }
-
-  private titleOf(session: string): string {
-    try {
-      const title = this.titles.get(session) || this.firstWordsOf(session).slice(0, TITLE_LENGTH);
-      this.titles.set(session, title);
-      return title;
-    } catch {
-      return "(cannot be opened)"; // reading it says why
-    }
-  }
-
-  private firstWordsOf(session: string): string {
-    const saved = this.messagesOf(session).find((message) => message.role === "user");
-    const [first] = this.traceOf(session);
-    return first?.type === "user" ? first.text : (saved?.text ?? "");
-  }
-
-  private messagesOf(session: string, warn = (_warning: string): unknown => undefined): Message[] {
-    if (!existsSync(this.agent.sessions.path(session))) return [];
-    return this.agent.sessions.read(session, warn).filter((entry) => entry.role !== "checkpoint");
   }
 
   private tracePath(session: string): string {
     return join(this.agent.home, "traces", `${session}.jsonl`);
   }
+}
 
-  private traceOf(session: string): StoredEvent[] {
-    const path = this.tracePath(session);
-    const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
-    return lines.flatMap((line) => {
-      try {
-        const event = JSON.parse(line);
-        return event.type ? [event] : [];
-      } catch {
-        return []; // torn by a crash
-      }
-    });
+/** Only the user's words answer a question. A job's prompt leaves it open. */
+function marksOf(events: GatewayEvent[]): Partial<Summary> {
+  let marks: Partial<Summary> = {};
+  for (const event of events) {
+    if ((event.type === "user" || event.type === "steer") && !event.job) marks = {};
+    if (event.type === "final" && event.status === "waiting") marks.waiting = true;
+    const isJobAnswer = event.job && event.type === "assistant" && event.calls.length === 0 && !event.noReply;
+    if (isJobAnswer || event.type === "reminder") marks.reminded = true;
+    if (event.type === "seen") marks.reminded = undefined;
   }
+  return marks;
 }
 
 /** A reply that a cancel cut short has no event, but the session has it, stamped between the request and the end. */
-function restorePartialAnswers(events: StoredEvent[], messages: Message[]): void {
-  let unanswered: StoredEvent | undefined;
+function restorePartialAnswers(events: GatewayEvent[], messages: Message[]): void {
+  const replies = messages.filter((message) => message.role === "assistant");
+  let askedAt = Infinity; // when the request that has no reply yet was made
   for (const event of events) {
-    if (event.type === "request") unanswered = event;
-    if (event.type === "user" || event.type === "assistant") unanswered = undefined;
-    if (event.type !== "final" || event.status !== "aborted" || !unanswered) continue;
-    const since = unanswered.time;
-    const replies = messages.filter((message) => message.role === "assistant");
-    event.partial = replies.findLast(({ timestamp = 0 }) => timestamp > since && timestamp <= event.time)?.text;
+    if (event.type === "request") askedAt = event.time;
+    if (event.type === "user" || event.type === "assistant") askedAt = Infinity;
+    if (event.type !== "final" || event.status !== "aborted") continue;
+    event.partial = replies.findLast(({ timestamp = 0 }) => timestamp > askedAt && timestamp <= event.time)?.text;
   }
 }

@@ -17,8 +17,8 @@ export type Channel = {
   close(): void; // gives up on whatever is still being sent
 };
 
-/** `id` must be the same each time that the app delivers this message. A photo or a sticker has no `text`. */
-export type Incoming = { id: string; user: string; text?: string };
+/** `id` must be the same each time that the app delivers this message. A sticker's `text` is empty. */
+export type Incoming = { id: string; user: string; text: string; quote?: string };
 
 /** What a channel calls when something arrives. Neither waits for a run. */
 export type Inbox = {

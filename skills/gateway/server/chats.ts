@@ -1,50 +1,61 @@
-// What arrives from a chat app: who may talk, which session is theirs, and the rule that no message runs twice.
+// What arrives from a chat app: who may talk, which session is theirs, and the rule that each message runs once.
 
-import { type Agent, describe, validate } from "../../../agent-loop-mini.ts";
-import { isLocked, SharedFile } from "../schedule/shared.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { Store } from "../../tools/daily/store.ts";
+import { isLocked } from "../schedule/locks.ts";
+import { tellTime } from "../schedule/times.ts";
 import type { Channel, Inbox, Incoming } from "./channel.ts";
-import { type Conversations, demoPromptOf, type GatewayEvent } from "./conversations.ts";
+import type { Conversations } from "./conversations.ts";
 import { Replies } from "./replies.ts";
 
 const REMEMBERED_MESSAGES = 200; // more than an app delivers at once
-const COMMAND = /^\/(?<name>start|new|stop)(@\w+)?(\s|$)/i;
-const WELCOME = `Send me a task. A message sent while I work steers me.
-/new starts a new conversation, and /stop cancels what I am doing.`;
+const PART_SHARE = 0.45; // an app that splits a paste looks for a break from about half of its limit on
+const NEXT_PART_MS = 1500;
+const COMMAND = /^\/(?<name>start|help|new|stop)(@\w+)?(\s|$)/i;
+const HELP = `Send me a task. A message sent while I work steers me.
+/stop cancels what I am doing.
+/new starts a new conversation.
+/help shows this.`;
 const INTERRUPTED = `The server was restarted while I was working, so that run was interrupted. Nothing has been \
 repeated. Ask again if you still want it.`;
+const PLAIN_TEXT = "The user reads your answers in a chat app that shows plain text. Write no Markdown, and be brief.";
 
-/** What must outlive a restart: the messages already taken, each user's session, and the runs not yet answered. */
+/** What must outlive a restart: the messages taken, each user's session, and the session of each unanswered message. */
 type State = { version: number; seen: string[]; sessions: Record<string, string>; unfinished: string[] };
 const TEXTS = { type: "array", items: { type: "string" } };
-const STATE_SCHEMA = {
-  type: "object",
-  properties: { version: { enum: [1] }, seen: TEXTS, sessions: { type: "object" }, unfinished: TEXTS },
-  required: ["version", "seen", "sessions", "unfinished"],
-};
 
 export class Chats implements Inbox {
   private agent: Agent;
   private conversations: Conversations;
   private channel: Channel;
   private replies: Replies;
-  private state: SharedFile<State>;
+  private state: Store<State>;
+  private pastes = new Map<string, Incoming[]>(); // by user: the parts that have come so far
+  private isOpen = true;
 
   constructor(agent: Agent, conversations: Conversations, channel: Channel) {
     this.agent = agent;
     this.conversations = conversations;
     this.channel = channel;
     this.replies = new Replies(channel, agent.log);
-    this.state = new SharedFile<State>(agent, {
+    this.state = new Store<State>(agent, {
       name: `${channel.name}.json`,
       empty: { version: 1, seen: [], sessions: {}, unfinished: [] },
-      check: (state) => validate(state, STATE_SCHEMA, "file"),
+      properties: { seen: TEXTS, sessions: { type: "object" }, unfinished: TEXTS },
     });
+    agent.hooks.push({ systemPrompt: (run) => (this.userOf(run.session) && !run.parent ? PLAIN_TEXT : undefined) });
   }
 
   async serve(signal: AbortSignal): Promise<void> {
-    const stopWatching = this.conversations.watch((event) => this.deliver(event));
     // A run that the shutdown cancels stays unfinished, and its chat is told at the next start.
-    signal.addEventListener("abort", stopWatching);
+    signal.addEventListener("abort", () => {
+      this.isOpen = false;
+    });
+    this.conversations.watch((event) => {
+      const user = this.userOf(event.session);
+      if (user && this.isOpen) this.replies.show(user, event);
+    });
     try {
       await this.reportInterrupted();
       await this.channel.listen(this, signal);
@@ -56,97 +67,113 @@ export class Chats implements Inbox {
 
   /** Whose chat a session lives in. The name says so, which is why a job's answer finds its way after a restart. */
   userOf(session: string): string | undefined {
-    return this.channel.allowed.find((user) => `${session}.`.startsWith(`${this.firstSessionOf(user)}.`));
+    return this.channel.allowed.find((user) => `${session}.`.startsWith(`${this.channel.name}-${user}.`));
   }
 
-  /** Whether its user has moved on with /new. */
-  wasLeft(session: string): boolean {
+  /** Acts when all that was said in that session has gone out, and not at all if the server stops first. */
+  onceSent(session: string, action: () => Promise<void>): void {
     const user = this.userOf(session);
-    return user !== undefined && this.sessionOf(user) !== session;
+    if (user && this.isOpen) this.replies.inTurn(user, action);
   }
 
-  private firstSessionOf(user: string): string {
-    return `${this.channel.name}-${user}`;
-  }
-
-  private sessionOf(user: string): string {
-    return this.state.read().sessions[user] ?? this.firstSessionOf(user);
-  }
-
-  async receive({ id, user, text }: Incoming): Promise<void> {
+  async receive(message: Incoming): Promise<void> {
+    const { user, text } = message;
     const reply = (words: string): void => this.replies.say(user, words);
     // Anyone can find a bot, and this one runs commands on your machine. So it is closed to all but a list.
     if (!this.channel.allowed.includes(user)) {
       const setting = `${this.channel.name.toUpperCase()}_ALLOW`;
       return reply(`This bot is private. Your id is ${user}. If it is yours, add that to ${setting} and restart it.`);
     }
-    if (!(await this.takeOnce(id))) return;
-    if (!text?.trim()) return reply("I can read only text.");
-
     const command = COMMAND.exec(text)?.groups?.name.toLowerCase();
-    if (command === "start") return reply(WELCOME);
-    if (command === "stop") return this.stop(user);
-    if (command === "new") return this.startAfresh(user);
-    const demoPrompt = demoPromptOf(this.agent);
-    if (demoPrompt) reply(`No model is configured, so this is the demo. Its script knows one question: ${demoPrompt}`);
-    // The run is not awaited: it may need a button pressed, and only the loop that called us can hear that.
-    this.conversations.send(this.sessionOf(user), demoPrompt ?? text).catch((error) => reply(describe(error)));
+    try {
+      const session = await this.takeOnce(message, command === "new");
+      if (!session) return;
+      // The run is not awaited: it may need a button pressed, and only the loop that called us can hear that.
+      this.answer(session, message, command)
+        .catch((error) => reply(describe(error)))
+        .then(() => this.strikeOff(session));
+    } catch (error) {
+      if (command === "stop")
+        this.stop(user); // even on a full disk
+      else reply(`That message could not be stored, so it was not run: ${describe(error)}`);
+    }
   }
 
-  /** An app delivers a message again if we died before confirming it. So it is noted on disk before it has effects. */
-  private takeOnce(id: string): Promise<boolean> {
+  // An app delivers a message again if we died before confirming it. So one write, before the message has any effect,
+  // notes both that it was taken and that it is owed an answer. Returns its session, unless it was taken before.
+  private takeOnce({ id, user }: Incoming, startsAfresh: boolean): Promise<string | undefined> {
+    const first = `${this.channel.name}-${user}`;
     return this.state.change((state) => {
-      if (state.seen.includes(id)) return false;
+      if (state.seen.includes(id)) return undefined;
+      const session = state.sessions[user] ?? first;
       state.seen = [...state.seen, id].slice(-REMEMBERED_MESSAGES);
-      return true;
+      state.unfinished.push(session);
+      if (startsAfresh) state.sessions[user] = `${first}.${crypto.randomUUID().slice(0, 8)}`;
+      return session;
     });
+  }
+
+  private strikeOff(session: string): void {
+    const removeOne = ({ unfinished }: State): void => {
+      if (unfinished.includes(session)) unfinished.splice(unfinished.indexOf(session), 1);
+    };
+    this.onceSent(session, () => this.state.change(removeOne));
+  }
+
+  private async answer(session: string, message: Incoming, command?: string): Promise<void> {
+    const { user } = message;
+    if (command === "start" || command === "help") return this.replies.say(user, HELP);
+    if (command === "stop") return this.stop(user);
+    if (command === "new") {
+      this.pastes.delete(user);
+      this.conversations.cancel(session);
+      return this.replies.say(user, "This is a new conversation.");
+    }
+    if (!message.text.trim()) return this.replies.say(user, "I can read only text.");
+
+    // Nothing marks the parts of a long paste as one. So a message that is long enough to be a part waits for the next.
+    const parts = [...(this.pastes.get(user) ?? []), message];
+    this.pastes.set(user, parts);
+    if (message.text.length > this.channel.limit * PART_SHARE) await sleep(NEXT_PART_MS);
+    if (this.pastes.get(user) !== parts || !this.isOpen) return; // a later part has taken over, or a command
+    this.pastes.delete(user);
+    await this.conversations.send(session, this.promptFrom(parts), { channel: this.channel.name });
+  }
+
+  /** The note comes last, so that /SKILL still begins the prompt. */
+  private promptFrom(parts: Incoming[]): string {
+    // A full part was cut in the middle of something. A shorter one was cut at a break, which the app then trimmed.
+    const texts = parts.map(({ text }) => (text.length < this.channel.limit ? `${text}\n` : text));
+    const { quote } = parts[0];
+    const quoted = quote ? ` The user is replying to this:\n${quote}` : "";
+    return `${texts.join("").trim()}\n\n[${tellTime(new Date())}${quoted}]`;
   }
 
   /** A job may be running in a conversation that the user has left, so all of theirs are stopped. */
   private stop(user: string): void {
+    const hadPaste = this.pastes.delete(user);
     const running = this.conversations.running().filter((session) => this.userOf(session) === user);
     for (const session of running) this.conversations.cancel(session);
-    if (running.length === 0) this.replies.say(user, "Nothing is running.");
-  }
-
-  private async startAfresh(user: string): Promise<void> {
-    this.conversations.cancel(this.sessionOf(user));
-    await this.state.change((state) => {
-      state.sessions[user] = `${this.firstSessionOf(user)}.${crypto.randomUUID().slice(0, 8)}`;
-    });
-    this.replies.say(user, "This is a new conversation.");
+    if (running.length === 0) this.replies.say(user, hadPaste ? "Cancelled." : "Nothing is running.");
   }
 
   press(user: string, question: string, allow: boolean): string {
-    const approval = this.conversations.questions().find(({ id }) => id === question);
+    const { approvals } = this.conversations;
+    const approval = approvals.list().find(({ id }) => id === question);
     if (!approval) return "That question is no longer open.";
     if (this.userOf(approval.session) !== user) return "That question is not yours to answer.";
-    this.conversations.answer(question, allow);
+    approvals.settle(question, allow ? "allowed" : "denied");
     return allow ? "Allowed." : "Denied.";
   }
 
-  /** A run is unfinished from its first event until its last message has gone out. */
-  private deliver(event: GatewayEvent): void {
-    const user = this.userOf(event.session);
-    if (!user) return;
-    if (event.type === "user") this.replies.inTurn(user, () => this.mark(event.session, "unfinished"));
-    this.replies.show(user, event);
-    if (event.type === "final") this.replies.inTurn(user, () => this.mark(event.session, "finished"));
-  }
-
-  private mark(session: string, as: "finished" | "unfinished"): Promise<void> {
-    return this.state.change((state) => {
-      state.unfinished = state.unfinished.filter((other) => other !== session);
-      if (as === "unfinished") state.unfinished.push(session);
-    });
-  }
-
   private async reportInterrupted(): Promise<void> {
-    for (const session of this.state.read().unfinished) {
+    const { unfinished } = this.state.read();
+    for (const session of new Set(unfinished)) {
       const user = this.userOf(session);
-      if (!user || (await isLocked(this.agent, session))) continue; // if locked, another server is still at it
+      const hasOtherServer = await isLocked(this.agent, session).catch(() => false);
+      if (!user || hasOtherServer) continue;
       this.replies.say(user, INTERRUPTED);
-      this.replies.inTurn(user, () => this.mark(session, "finished"));
+      for (const other of unfinished) if (other === session) this.strikeOff(session);
     }
   }
 }

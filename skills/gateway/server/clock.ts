@@ -1,29 +1,33 @@
-// The clock is a source of messages, like the page or a chat app. Once a second it looks for a job that is due, and
-// sends its prompt through the same queue. It keeps no timer per job: other processes add jobs too, and laptops sleep.
+// The clock is a source of messages, like the page or a chat app. Once a second it looks for jobs that are due, and
+// sends their prompts through the same queue. It keeps no timer per job: other processes add jobs too, and laptops sleep.
 
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { type Agent, describe } from "../../../agent-loop-mini.ts";
-import { advance, type Job, promptFor, scheduleFile, serverLock } from "../schedule/jobs.ts";
-import { isLocked, tryLock } from "../schedule/shared.ts";
+import { type Job, promptFor, type Schedule, scheduleFile } from "../schedule/jobs.ts";
+import { isLocked, serverLock, tryLock } from "../schedule/locks.ts";
+import { correctedTime, nextTime } from "../schedule/times.ts";
 import type { Chats } from "./chats.ts";
 import type { Conversations } from "./conversations.ts";
 
 const TICK_MS = 1000;
-const CHAT_SESSION = /^telegram-\d/;
+const CHAT_SESSION = /^telegram-\d+(\.[\da-f]{8})?$/;
 
-export type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; log(line: string): void };
+type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; signal: AbortSignal };
 
-export async function runClock(gateway: Gateway, signal: AbortSignal): Promise<void> {
-  const { agent } = gateway;
+export async function runClock(gateway: Gateway): Promise<void> {
+  const { agent, signal } = gateway;
   let unlock: (() => void) | undefined;
+  let hasReported = false;
   let lastProblem = "";
   while (!signal.aborted) {
     try {
       unlock ??= await tryLock(agent, serverLock(agent.workspace));
+      if (!hasReported) await reportCutShort(gateway);
+      hasReported = true;
       await startDueJobs(gateway, new Date());
       lastProblem = "";
     } catch (error) {
-      if (describe(error) !== lastProblem) gateway.log(`No job can run: ${describe(error)}`);
+      if (describe(error) !== lastProblem) agent.log(`No job can run: ${describe(error)}`);
       lastProblem = describe(error);
     }
     await sleep(TICK_MS, undefined, { signal }).catch(() => {});
@@ -31,34 +35,77 @@ export async function runClock(gateway: Gateway, signal: AbortSignal): Promise<v
   unlock?.();
 }
 
-export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
-  const { agent, conversations } = gateway;
-  const file = scheduleFile(agent);
-  const isDue = (job: Job): boolean => job.workspace === agent.workspace && new Date(job.due) <= now;
-  const dueJobs = file.read().jobs.filter(isDue);
-  dueJobs.sort((a, b) => Date.parse(a.due) - Date.parse(b.due));
-
-  for (const { id, session } of dueJobs) {
-    if (!isReady(gateway, session)) continue;
-    if (await isLocked(agent, session)) continue; // a terminal has a run going there
-    // The job is moved on before it runs, so a crash can cut it short but never repeat it. We look again under the
-    // lock, because a second server may have taken it, or a message come in.
-    const prompt = await file.change((schedule) => {
-      const job = schedule.jobs.find((job) => job.id === id && isDue(job));
-      if (!job || !isReady(gateway, session)) return undefined;
-      const prompt = promptFor(job, now);
-      advance(schedule, job, now);
-      return prompt;
-    });
-    if (prompt) conversations.chat(session, prompt).catch((error) => gateway.log(`${id} failed: ${describe(error)}`));
+async function reportCutShort(gateway: Gateway): Promise<void> {
+  for (const job of scheduleFile(gateway.agent).read().started ?? []) {
+    if (await isReady(gateway, job)) finish(gateway, job, "The server was restarted during its run.");
   }
 }
 
-function isReady({ conversations, chats }: Gateway, session: string): boolean {
-  if (conversations.running().includes(session)) return false;
-  const home = chats.find((chat) => chat.userOf(session));
-  // Its app is off, or its user is no longer allowed: the answer would reach nobody.
-  if (!home && CHAT_SESSION.test(session)) return false;
-  // The next prompt after a question is taken for the answer. But after /new, no answer will ever come.
-  return home?.wasLeft(session) || !conversations.awaitsAnswer(session);
+export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
+  const file = scheduleFile(gateway.agent);
+  const isOurs = (job: Job): boolean => job.workspace === gateway.agent.workspace;
+  const correction = (job: Job): Date | undefined => correctedTime(job, new Date(job.due), now);
+  const jobs = file.read().jobs.filter(isOurs);
+  const ready = new Map<string, Job>(); // by session, since a conversation runs one job at a time
+  for (const job of jobs.sort((a, b) => Date.parse(a.due) - Date.parse(b.due))) {
+    if (new Date(job.due) > now || ready.has(job.session)) continue;
+    if (await isReady(gateway, job)) ready.set(job.session, job);
+  }
+  if (ready.size === 0 && !jobs.some(correction)) return;
+
+  const taken = await file.change((schedule) => {
+    for (const job of schedule.jobs.filter(isOurs)) job.due = correction(job)?.toISOString() ?? job.due;
+    return [...ready.values()].filter((job) => take(schedule, job, now));
+  });
+  for (const job of taken) {
+    if (!gateway.signal.aborted) runJob(gateway, job, now);
+    await letOthersRun();
+  }
+}
+
+async function isReady({ agent, conversations, chats }: Gateway, { session, workspace }: Job): Promise<boolean> {
+  if (workspace !== agent.workspace || conversations.running().includes(session)) return false;
+  // If its chat app is off, or its user is no longer allowed, the answer would reach nobody.
+  if (CHAT_SESSION.test(session) && !chats.some((chat) => chat.userOf(session))) return false;
+  return !(await isLocked(agent, session)); // a terminal or a second server may have a run going there
+}
+
+const isSame = (a: Job, b: Job): boolean => a.id === b.id && a.due === b.due;
+
+/** A job is moved on before it runs, so a crash can cut it short but never repeat it. */
+function take(schedule: Schedule, job: Job, now: Date): boolean {
+  const at = schedule.jobs.findIndex((other) => isSame(other, job));
+  if (at < 0) return false; // it was cancelled meanwhile, or a second server took it
+  const next = nextTime(job, new Date(job.due), now);
+  if (next) schedule.jobs[at].due = next.toISOString();
+  else schedule.jobs.splice(at, 1);
+  schedule.started = [...(schedule.started ?? []), job];
+  return true;
+}
+
+async function runJob(gateway: Gateway, job: Job, now: Date): Promise<void> {
+  let fault: string | undefined;
+  try {
+    const final = await gateway.conversations.chat(job.session, promptFor(job, now));
+    if (final.status !== "done" && final.status !== "waiting") fault = final.fault ?? final.text;
+  } catch (error) {
+    fault = describe(error);
+  }
+  if (!gateway.signal.aborted) finish(gateway, job, fault); // or else the next start tells of it
+}
+
+/** A reminder needs no model: if the run gave no answer, the user gets the job's own words. */
+async function finish({ agent, conversations, chats }: Gateway, job: Job, fault?: string): Promise<void> {
+  const forget = (): Promise<void> =>
+    scheduleFile(agent).change((schedule) => {
+      schedule.started = schedule.started?.filter((other) => !isSame(other, job));
+    });
+  try {
+    const text = `Reminder: ${job.prompt}\n\nThe agent could not act on it. ${fault}`;
+    if (fault) conversations.announce(job.session, { type: "reminder", text: agent.auth.mask(text) });
+    const chat = chats.find((chat) => chat.userOf(job.session));
+    await (chat ? chat.onceSent(job.session, forget) : forget());
+  } catch (error) {
+    agent.log(`The end of ${job.id} could not be stored: ${describe(error)}`);
+  }
 }

@@ -1,14 +1,16 @@
 // The one way in. The page, a chat app and the clock all start their runs here, through one queue per conversation,
 // and all hear of every run through one stream of events. This is to the gateway what §11 is to the terminal.
 
-import { type Agent, type AgentEvent, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
-import { APPROVAL_MS, type Approval, type ApprovalEvent, Approvals } from "./approvals.ts";
+import { type Agent, type Args, type FinalEvent, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
+import { APPROVAL_MS, Approvals } from "./approvals.ts";
 import { Archive } from "./archive.ts";
-import { type Excerpt, excerptOf } from "./sources.ts";
-import { type Notes, Timeline } from "./timeline.ts";
+import { erase } from "./erase.ts";
+import type { GatewayEvent, News } from "./events.ts";
+import { Timeline } from "./timeline.ts";
 
-export type GatewayEvent = (AgentEvent | ApprovalEvent) & Notes;
 type Listener = (event: GatewayEvent) => void;
+/** `header` goes into the first line of a new session. `listener` hears this run alone. */
+type Turn = { header?: Args; listener?: Listener };
 
 /** A conversation that has a run going, and perhaps more waiting their turn. */
 type Busy = {
@@ -18,12 +20,12 @@ type Busy = {
 };
 
 export class Conversations {
+  approvals: Approvals;
+  archive: Archive;
+  timeline = new Timeline();
   private agent: Agent;
   private busy = new Map<string, Busy>();
   private watchers = new Set<Listener>();
-  private approvals: Approvals;
-  private archive: Archive;
-  private timeline = new Timeline();
 
   constructor(agent: Agent, { askFirst = true, approvalMs = APPROVAL_MS } = {}) {
     this.agent = agent;
@@ -48,36 +50,44 @@ export class Conversations {
     for (const watcher of this.watchers) watcher(event);
   }
 
-  /** A message from a person. If a run is going it steers that run, and otherwise it starts one. */
-  async send(session: string, text: string): Promise<void> {
-    if (!this.steer(session, text)) await this.chat(session, text);
+  /** Those who are listening hear it now, and the trace keeps it for the others. */
+  announce(session: string, news: News): void {
+    const event = { ...news, session, time: Date.now() };
+    this.publish({ ...event, number: ++this.timeline.count });
+    if (news.type !== "deleted") this.archive.addToTrace(event);
+  }
+
+  /** A message from a person steers the run that is going, or else starts one. Resolves when that run has ended. */
+  async send(session: string, text: string, header?: Args): Promise<void> {
+    if (this.steer(session, text)) await this.busy.get(session)?.queue;
+    else await this.chat(session, text, { header });
   }
 
   /** Says whether a run took the message. One that is being cancelled would store it, but never answer. */
-  steer(session: string, text: string): boolean {
+  private steer(session: string, text: string): boolean {
     const turn = this.busy.get(session)?.turn;
     if (!turn || turn.signal.aborted || !this.agent.steer(session, text)) return false;
     // The run cannot hear the message while it waits for a yes, and whoever writes instead of pressing Allow means no.
-    for (const { id } of this.questions(session)) this.approvals.settle(id, "steered");
+    for (const { id } of this.approvals.list(session)) this.approvals.settle(id, "steered");
     return true;
   }
 
   /** A run of its own. The session's lock gives up after ten seconds, but here a turn waits as long as it must. */
-  async chat(session: string, prompt: string, listener?: Listener): Promise<void> {
+  async chat(session: string, prompt: string, { header, listener }: Turn = {}): Promise<FinalEvent> {
     const earlier = this.busy.get(session);
     const busy = earlier ?? { queue: Promise.resolve(), cancel: new AbortController() };
     this.busy.set(session, busy);
     const { signal } = busy.cancel;
-    const start = (): Promise<unknown> => {
+    const start = (): Promise<FinalEvent> => {
       busy.turn = { signal, listener };
-      return runEmbeddedAgent(this.agent, prompt, { session, signal });
+      return runEmbeddedAgent(this.agent, prompt, { session, signal, header });
     };
     const turn = earlier ? earlier.queue.then(start) : start();
     const settled = turn.catch(() => {});
     busy.queue = settled;
     await settled;
     if (busy.queue === settled) this.busy.delete(session);
-    await turn;
+    return turn;
   }
 
   /** Cancels the run and the turns that wait behind it. Says whether there was one. */
@@ -99,57 +109,25 @@ export class Conversations {
     return [...this.busy.keys()];
   }
 
-  /** The open requests for approval, in one conversation or in all. */
-  questions(session?: string): Approval[] {
-    return this.approvals.list().filter((approval) => !session || approval.session === session);
-  }
-
-  answer(id: string, allow: boolean): boolean {
-    return this.approvals.settle(id, allow ? "allowed" : "denied");
-  }
-
   // The rest is what has been said so far, for a client that was not there to hear it.
 
   list(): object[] {
-    return this.archive.list().map(({ session, title }) => {
-      const asking = this.questions(session)[0]?.call.name;
-      return { session, title, running: this.busy.has(session), asking };
+    return this.archive.list().map((summary) => {
+      const [approval] = this.approvals.list(summary.session);
+      return { ...summary, running: this.busy.has(summary.session), asking: approval?.call.name };
     });
-  }
-
-  exists(session: string): boolean {
-    return this.busy.has(session) || this.archive.has(session);
-  }
-
-  awaitsAnswer(session: string): boolean {
-    return this.archive.awaitsAnswer(session);
   }
 
   read(session: string): object {
     const { messages, events, warnings } = this.archive.read(session);
     const unheard = this.agent.running.get(session)?.inbox;
-    const state = { approvals: this.questions(session), running: this.busy.has(session), unheard };
+    const state = { approvals: this.approvals.list(session), running: this.busy.has(session), unheard };
     return { session, messages, warnings, ...this.timeline.complete(session, events), ...state };
   }
 
-  /** Says whether it could: a conversation with a run going is not deleted. */
-  async delete(session: string): Promise<boolean> {
-    if (this.busy.has(session)) return false;
-    await this.archive.delete(session);
+  async delete(session: string): Promise<void> {
+    await erase(this.agent, session);
     this.timeline.forget(session);
-    return true;
+    this.announce(session, { type: "deleted" });
   }
-
-  source(name: string): Excerpt | undefined {
-    return excerptOf(name);
-  }
-
-  request(number: number): object | undefined {
-    return this.timeline.request(number);
-  }
-}
-
-/** The one question that the demo's script can answer, if this is the demo. */
-export function demoPromptOf(agent: Agent): string | undefined {
-  return agent.use.includes("demo") ? agent.defaultPrompt : undefined;
 }

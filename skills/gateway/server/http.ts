@@ -6,7 +6,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { type Agent, describe } from "../../../agent-loop-mini.ts";
 import type { Conversations } from "./conversations.ts";
-import { type ChooseModel, createRoutes, refuse } from "./routes.ts";
+import { createRoutes, refuse } from "./routes.ts";
 
 const ASSET_PATH = /^\/(?<name>\w+\.(?<extension>css|js))?$/; // "/" alone is the page
 const API_PATH = /^\/api\/(?<route>\w+\/?)(?<name>.*)$/;
@@ -17,13 +17,8 @@ const SAFETY_HEADERS = {
   "cache-control": "no-store",
 };
 
-export function createHttpServer(
-  agent: Agent,
-  conversations: Conversations,
-  token: string,
-  chooseModel?: ChooseModel,
-): Server {
-  const routes = createRoutes(agent, conversations, chooseModel);
+export function createHttpServer(agent: Agent, conversations: Conversations, token: string): Server {
+  const routes = createRoutes(agent, conversations);
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkOrigin(request);

@@ -1,27 +1,23 @@
 // What goes out to a chat app. A chat cannot stream or scroll through tool calls, so of a run's events it gets only
-// the model's words, the questions, and any ending that needs explaining.
+// the model's words, the questions, and any ending that needs explaining. A job can come and go without a sound.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { BlockChunker, clip, describe } from "../../../agent-loop-mini.ts";
-import { isJobPrompt, isNoReply } from "../schedule/jobs.ts";
+import { BlockChunker, describe } from "../../../agent-loop-mini.ts";
 import type { Approval } from "./approvals.ts";
 import type { Channel } from "./channel.ts";
-import type { GatewayEvent } from "./conversations.ts";
+import type { GatewayEvent } from "./events.ts";
 
 const TYPING_MS = 4000; // apps show it for about five seconds
 const LAST_WORDS_MS = 2000;
-const THINKING = /^\s*<(think|thinking|reasoning)>.*?(<\/\1>|$)/s;
-const UNOPENED_THINKING = /^[^<]*\n<\/think>/; // some servers put the opening tag in the prompt
+const MAX_QUESTION_BLOCKS = 4;
 const TIMED_OUT = "That request for approval timed out, so the call was denied.";
-
-/** A job is `unasked`: it must be able to come and go without a sound. */
-type RunState = { unasked: boolean; hasReplied?: boolean; typing?: NodeJS.Timeout };
+const TOO_LONG = "It is too long to show here. Answer it in the server's page, or write what to do instead.";
 
 export class Replies {
   private channel: Channel;
   private log: (line: string) => void;
   private outboxes = new Map<string, Promise<void>>(); // by user
-  private runs = new Map<string, RunState>(); // by session
+  private typing = new Map<string, NodeJS.Timeout>(); // by session
   private closed = false;
 
   constructor(channel: Channel, log: (line: string) => void) {
@@ -30,42 +26,28 @@ export class Replies {
   }
 
   show(user: string, event: GatewayEvent): void {
-    if (event.type === "user") this.runs.set(event.session, { unasked: isJobPrompt(event.text) });
-    const run = this.runs.get(event.session);
-    if (!run) return;
+    if (["user", "steer", "decision"].includes(event.type) && !event.job) this.startTyping(user, event.session);
+    if (["approval", "final"].includes(event.type)) this.stopTyping(event.session);
     switch (event.type) {
-      case "user":
-        this.startTyping(user, run);
-        break;
-      case "steer":
-        run.unasked = false;
-        this.startTyping(user, run);
-        break;
-      case "assistant": {
+      case "assistant":
         // A sent message cannot be recalled, so we wait for a whole reply: an attempt may yet fail and be made again.
-        const text = withoutThinking(event.text);
-        const isSilent = run.unasked && (event.calls.length > 0 || isNoReply(text));
-        if (!isSilent) this.say(user, text);
-        run.hasReplied = !isSilent;
-        break;
-      }
-      case "warning":
-        // Such as a cut answer. Those that come earlier are about the set-up, and would be repeated at each message.
-        if (run.hasReplied && !run.unasked) this.say(user, event.message);
+        if (event.noReply && !event.job) this.say(user, "(The model had nothing to say.)");
+        if (!event.job || event.calls.length === 0) this.say(user, event.answer ?? event.text);
         break;
       case "approval":
-        clearInterval(run.typing);
-        this.ask(user, event, run);
+        this.ask(user, event);
         break;
       case "decision":
         this.inTurn(user, () => this.channel.withdraw(user, event.id));
         if (event.outcome === "timed out") this.say(user, TIMED_OUT);
-        this.startTyping(user, run);
         break;
       case "final":
-        clearInterval(run.typing);
-        this.runs.delete(event.session);
-        if (event.status !== "done") this.say(user, event.text); // a question, or why the run ended
+        // Why a job's run ended is told in the reminder that follows.
+        if (event.status === "waiting") this.say(user, event.text);
+        else if (event.status !== "done" && !event.job) this.say(user, event.fault ?? event.text);
+        break;
+      case "reminder":
+        this.say(user, event.text);
         break;
     }
   }
@@ -74,13 +56,15 @@ export class Replies {
     for (const block of this.blocksOf(text)) this.inTurn(user, () => this.channel.send(user, block));
   }
 
-  /** The buttons go on the last block, below all that they approve. */
-  private ask(user: string, { id, call, text }: Approval, run: RunState): void {
-    const subject = run.unasked ? `A scheduled job's ${call.name}` : call.name;
-    const blocks = this.blocksOf(`${subject} needs your approval:\n${clip(text)}`);
-    const last = blocks.pop() ?? "";
-    for (const block of blocks) this.inTurn(user, () => this.channel.send(user, block));
-    this.inTurn(user, () => this.channel.ask(user, last, id));
+  /** The buttons go below all that they approve, and only if all of it has arrived. */
+  private ask(user: string, { id, call, text, job }: Approval & { job?: boolean }): void {
+    const subject = job ? `A scheduled job's ${call.name}` : call.name;
+    const blocks = this.blocksOf(`${subject} needs your approval:\n${text}`);
+    this.inTurn(user, async () => {
+      if (blocks.length > MAX_QUESTION_BLOCKS) return this.channel.send(user, `${subject} needs approval. ${TOO_LONG}`);
+      for (const block of blocks.slice(0, -1)) await this.channel.send(user, block);
+      await this.channel.ask(user, blocks[blocks.length - 1], id);
+    });
   }
 
   private blocksOf(text: string): string[] {
@@ -88,12 +72,16 @@ export class Replies {
     return [...chunker.push(text.toWellFormed()), ...chunker.flush()];
   }
 
-  private startTyping(user: string, run: RunState): void {
-    clearInterval(run.typing);
-    if (run.unasked) return;
+  private startTyping(user: string, session: string): void {
     const show = (): Promise<void> => this.channel.showTyping(user).catch(() => {}); // not worth a report
+    this.stopTyping(session);
+    this.typing.set(session, setInterval(show, TYPING_MS).unref());
     show();
-    run.typing = setInterval(show, TYPING_MS).unref();
+  }
+
+  private stopTyping(session: string): void {
+    clearInterval(this.typing.get(session));
+    this.typing.delete(session);
   }
 
   /** One thing at a time for each user, so that blocks arrive in order even if the app makes one of them wait. */
@@ -103,7 +91,7 @@ export class Replies {
       try {
         if (!this.closed) await action();
       } catch (error) {
-        if (!this.closed) this.log(`Could not reach ${this.channel.name} user ${user}: ${describe(error)}`);
+        if (!this.closed) this.log(`In the chat with ${this.channel.name} user ${user}: ${describe(error)}`);
       }
       if (this.outboxes.get(user) === done) this.outboxes.delete(user);
     });
@@ -112,11 +100,8 @@ export class Replies {
 
   /** Waits a little for what is still to be sent, and drops the rest. */
   async close(): Promise<void> {
-    for (const run of this.runs.values()) clearInterval(run.typing);
     const allSent = Promise.all(this.outboxes.values());
     await Promise.race([allSent, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
     this.closed = true;
   }
 }
-
-export const withoutThinking = (text: string): string => text.replace(THINKING, "").replace(UNOPENED_THINKING, "");

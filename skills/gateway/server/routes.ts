@@ -4,64 +4,43 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Agent, describe, locate, validate, writeWhole } from "../../../agent-loop-mini.ts";
-import { type Conversations, demoPromptOf } from "./conversations.ts";
+import type { Conversations } from "./conversations.ts";
+import { excerptOf } from "./sources.ts";
 
 const MAX_JSON_BYTES = 1024 * 1024;
 const MAX_UPLOAD_BYTES = 10 * 1024 * 1024;
-const KEYLESS_MODELS = ["demo", "puppet"];
+const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
+const CATCH_UP_MS = 1000;
 const NOT_RUNNING = "That conversation is not running.";
 
 /** `name` is what follows a route that ends in a slash. What a route returns is sent as JSON. */
 type Exchange = { request: IncomingMessage; response: ServerResponse; name: string };
 type Routes = Record<string, (exchange: Exchange) => unknown>;
-export type ChooseModel = (name: string) => void;
 
 export function refuse(status: number, message: string): never {
   throw Object.assign(new Error(message), { status });
 }
 
-export function createRoutes(agent: Agent, conversations: Conversations, chooseModel?: ChooseModel): Routes {
-  return {
-    ...runRoutes(agent, conversations),
-    ...readingRoutes(conversations),
+export function createRoutes(agent: Agent, conversations: Conversations): Routes {
+  const isRunning = (session: string): boolean => conversations.running().includes(session);
+  function existing(session: string): string {
+    const exists = isRunning(session) || conversations.archive.sessions().includes(session);
+    return exists ? session : refuse(404, "No such conversation.");
+  }
 
-    "GET info"() {
-      const keyless = KEYLESS_MODELS.find((name) => agent.use.includes(name));
-      const choices = chooseModel && KEYLESS_MODELS;
-      return { model: agent.model, workspace: agent.workspace, demoPrompt: demoPromptOf(agent), keyless, choices };
-    },
-    async "POST model"({ request, response }) {
-      const { name } = await readJson<{ name: string }>(request, { name: "string" });
-      if (!chooseModel) refuse(409, "The model was chosen when the server was started.");
-      if (!KEYLESS_MODELS.includes(name)) refuse(400, `Choose ${KEYLESS_MODELS.join(" or ")}.`);
-      response.on("finish", () => chooseModel(name));
-      return { name };
-    },
-    async "PUT files/"({ request, name }) {
-      const bytes = await readBody(request, MAX_UPLOAD_BYTES);
-      const path = locate(name, [agent.workspace]);
-      if (existsSync(path)) refuse(409, `${name} exists already. Upload it under another name.`);
-      writeWhole(path, bytes);
-      return { path: name, bytes: bytes.length };
-    },
-  };
-}
-
-function runRoutes(agent: Agent, conversations: Conversations): Routes {
   return {
     async "POST chat"({ request, response }) {
       type Body = { prompt: string; session?: string };
       const body = await readJson<Body>(request, { prompt: "string", session: "string" }, "session");
       if (!body.prompt.trim()) refuse(400, "The prompt is empty.");
-      const session = body.session ?? crypto.randomUUID();
-      // A script must not seem to answer the user's own question. If the client leaves, the run goes on.
-      await conversations.chat(session, demoPromptOf(agent) ?? body.prompt, (event) => sendEvent(response, event));
+      const listener = (event: object): void => sendEvent(response, event); // if the client leaves, the run goes on
+      await conversations.chat(body.session ?? crypto.randomUUID(), body.prompt, { listener });
     },
     async "POST steer"({ request }) {
       type Body = { session: string; text: string };
       const { session, text } = await readJson<Body>(request, { session: "string", text: "string" });
       if (!text.trim()) refuse(400, "The text is empty.");
-      if (!conversations.running().includes(session)) refuse(404, NOT_RUNNING);
+      if (!isRunning(session)) refuse(404, NOT_RUNNING);
       // A run that is just ending cannot take it, and then it becomes the next one.
       conversations.send(session, text).catch((error) => agent.log(describe(error)));
       return { steered: session };
@@ -72,7 +51,8 @@ function runRoutes(agent: Agent, conversations: Conversations): Routes {
     },
     async "POST approve"({ request }) {
       const { id, allow } = await readJson<{ id: string; allow: boolean }>(request, { id: "string", allow: "boolean" });
-      return conversations.answer(id, allow) ? { allow } : refuse(404, "That question is no longer open.");
+      const wasOpen = conversations.approvals.settle(id, allow ? "allowed" : "denied");
+      return wasOpen ? { allow } : refuse(404, "That question is no longer open.");
     },
     async "GET events"({ response }) {
       const stopWatching = conversations.watch((event) => sendEvent(response, event));
@@ -80,20 +60,27 @@ function runRoutes(agent: Agent, conversations: Conversations): Routes {
       await once(response, "close");
       stopWatching();
     },
-  };
-}
+    async "PUT files/"({ request, name }) {
+      const bytes = await readBody(request, MAX_UPLOAD_BYTES);
+      const path = locate(name, [agent.workspace]);
+      if (existsSync(path)) refuse(409, `${name} exists already. Upload it under another name.`);
+      writeWhole(path, bytes);
+      return { path: name, bytes: bytes.length };
+    },
 
-function readingRoutes(conversations: Conversations): Routes {
-  const existing = (name: string): string => (conversations.exists(name) ? name : refuse(404, "No such conversation."));
-  return {
+    "GET info": () => ({ model: agent.model, workspace: agent.workspace }),
     "GET conversations": () => conversations.list(),
     "GET conversations/": ({ name }) => conversations.read(existing(name)),
-    "GET source/": ({ name }) => conversations.source(name) ?? refuse(404, "No event has cited that section."),
-    "GET requests/": ({ name }) =>
-      conversations.request(Number(name)) ?? refuse(404, "That request is no longer kept."),
+    "GET source/": ({ name }) => excerptOf(name) ?? refuse(404, "No event has cited that section."),
+    "GET requests/": ({ name }) => conversations.timeline.request(Number(name)) ?? refuse(404, "It is no longer kept."),
+    "POST seen/"({ name }) {
+      conversations.announce(existing(name), { type: "seen" });
+      return { seen: name };
+    },
     async "DELETE conversations/"({ name }) {
-      const isDeleted = await conversations.delete(existing(name));
-      return isDeleted ? { deleted: name } : refuse(409, "It is running. Cancel it first.");
+      if (isRunning(name)) refuse(409, "It is running. Cancel it first.");
+      await conversations.delete(existing(name));
+      return { deleted: name };
     },
   };
 }
@@ -102,7 +89,11 @@ function readingRoutes(conversations: Conversations): Routes {
 function sendEvent(response: ServerResponse, event: object): void {
   if (response.destroyed) return;
   if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" });
+  // What a client does not read piles up in our memory. One that stays far behind is dropped, and can connect again.
+  const isBehind = (): boolean => response.writableLength > MAX_BACKLOG_BYTES;
+  const wasBehind = isBehind();
   response.write(`data: ${JSON.stringify(event)}\n\n`);
+  if (!wasBehind && isBehind()) setTimeout(() => isBehind() && response.destroy(), CATCH_UP_MS).unref();
 }
 
 async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {

@@ -1,18 +1,38 @@
 // The code behind an event. Clients get names and never paths, so they can ask only for source that an event has cited.
 
-import { dirname, relative } from "node:path";
+import { readdirSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Agent } from "../../../agent-loop-mini.ts";
 import { linesOf, type Stop, stopAt } from "../../learn/explain/extension.ts";
 
 const MAIN_FILE = fileURLToPath(new URL("../../../agent-loop-mini.ts", import.meta.url));
+// No skill emits these.
+const OWN_EVENTS = ["user", "request", "retry", "assistant", "tool_call", "observation", "block", "error", "final"];
 
 export type Citation = { section: string; file: string; line: number; comment: string };
-export type Excerpt = { file: string; firstLine: number; lines: string[] };
+/** `isEdited` means that the file on disk is no longer the code that runs. */
+type Excerpt = { file: string; firstLine: number; lines: string[]; isEdited: boolean };
 
 const cited = new Map<string, Stop>(); // by section, and by FILE:LINE, since a skill's one section has several files
-const emitters = new Map<string, Stop | undefined>(); // by event type
+const emitters = new Map<string, Stop>(); // by event type
 
 const nameOf = (stop: Stop): string => relative(dirname(MAIN_FILE), stop.file);
+
+/** Line numbers are those of the code that was loaded. `linesOf` keeps what it reads, so we read before any edit. */
+export function readSources(agent: Agent): void {
+  const files = agent.extensions.flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
+  for (const file of files) if (file.endsWith(".ts")) linesOf(file);
+  const lines = linesOf(MAIN_FILE);
+  for (const type of OWN_EVENTS) {
+    const emits = (text: string): boolean => text.includes(`emit({ type: "${type}"`) || text.includes(`emit(${type})`);
+    const at = lines.findIndex(emits);
+    if (at >= 0 && at === lines.findLastIndex(emits)) emitters.set(type, stopAt(MAIN_FILE, at + 1));
+  }
+}
+
+/** A stored event has no call stack. If just one line emits its type, that is the one; a guess would mislead. */
+export const emitterOf = (type: string): Stop | undefined => emitters.get(type);
 
 export function cite(stop?: Stop): Citation | undefined {
   if (!stop) return undefined;
@@ -30,17 +50,6 @@ export function excerptOf(name: string): Excerpt | undefined {
   const isHeading = (text: string): boolean => text.startsWith("// ───");
   const start = Math.max(0, lines.slice(0, stop.line).findLastIndex(isHeading));
   const end = lines.findIndex((text, at) => at >= stop.line && isHeading(text));
-  return { file: nameOf(stop), firstLine: start + 1, lines: lines.slice(start, end < 0 ? undefined : end) };
-}
-
-/** A stored event has no call stack. If just one line emits its type, that is the one; a guess would mislead. */
-export function emitterOf(type: string): Stop | undefined {
-  if (type === "warning") return undefined; // many lines warn, all through one helper
-  if (!emitters.has(type)) {
-    const lines = linesOf(MAIN_FILE);
-    const emits = (text: string): boolean => text.includes(`emit({ type: "${type}"`) || text.includes(`emit(${type})`);
-    const at = lines.findIndex(emits);
-    emitters.set(type, at >= 0 && at === lines.findLastIndex(emits) ? stopAt(MAIN_FILE, at + 1) : undefined);
-  }
-  return emitters.get(type);
+  const isEdited = statSync(stop.file).mtimeMs > performance.timeOrigin;
+  return { file: nameOf(stop), firstLine: start + 1, lines: lines.slice(start, end < 0 ? undefined : end), isEdited };
 }

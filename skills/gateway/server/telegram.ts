@@ -18,9 +18,10 @@ const USER_ID = /^\d+$/;
 const TOKEN_ADVICE =
   "Ask @BotFather in Telegram for your bot's token, which is like 123456:ABC-def, and put it in .env.";
 
+type Words = { text?: string; caption?: string };
 export type Update = {
   update_id: number;
-  message?: { from?: { id: number }; chat: { type: string }; text?: string };
+  message?: Words & { from?: { id: number }; chat: { type: string }; reply_to_message?: Words; quote?: Words };
   callback_query?: { id: string; from: { id: number }; data?: string };
 };
 type Refusal = { ok: false; error_code: number; description: string; parameters?: { retry_after?: number } };
@@ -75,7 +76,9 @@ export class Telegram implements Channel {
     const { message, callback_query: press } = update;
     if (message?.from && message.chat.type === "private") {
       const id = createHash("sha256").update(JSON.stringify(update)).digest("hex").slice(0, 16); // update_id may recur
-      await inbox.receive({ id, user: String(message.from.id), text: message.text });
+      const quoted = message.quote ?? message.reply_to_message; // the part that the user picked out, or else all
+      const quote = quoted?.text ?? quoted?.caption;
+      await inbox.receive({ id, user: String(message.from.id), text: message.text ?? "", quote });
     }
     if (press) {
       const [choice, question] = (press.data ?? "").split(":");
@@ -158,6 +161,7 @@ export class Telegram implements Channel {
         headers: { "content-type": "application/json" },
         body: JSON.stringify(body),
         signal: limit.signal,
+        verbose: false, // or a setting could make Bun print the address, token and all
       });
       const answer = (await response.json().catch(() => undefined)) as Answer<Result> | undefined;
       if (typeof answer?.ok !== "boolean") throw new Error(`HTTP ${response.status}, but not from the Bot API`);

@@ -3,40 +3,25 @@
 //
 //   {"version":1,"nextId":3,"tasks":[{"id":1,"title":"Renew the passport","due":"2026-03-01","done":false}, …]}
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { type Agent, describe, fields, localDate, readText, validate, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, fields, localDate } from "../../../agent-loop-mini.ts";
+import { Store } from "./store.ts";
 
-const VERSION = 1;
 const PAGE_CHARACTERS = 15_000;
 const TEXT = { type: "string" };
 const ACTION = { type: "string", enum: ["add", "list", "update", "complete", "delete"] };
 const TASK = { id: { type: "integer" }, title: TEXT, due: TEXT, notes: TEXT, done: { type: "boolean" } };
-const FILE_SCHEMA = {
-  type: "object",
+const FORMAT = {
+  name: "tasks.json",
+  empty: { version: 1, nextId: 1, tasks: [] },
   properties: {
-    version: { enum: [VERSION] },
     nextId: { type: "integer" },
     tasks: { type: "array", items: { type: "object", properties: TASK, required: ["id", "title"] } },
   },
-  required: ["version", "nextId", "tasks"],
 };
 
 type Task = { id: number; title: string; due?: string; notes?: string; done?: boolean };
 type List = { version: number; nextId: number; tasks: Task[] };
 type TaskArgs = Partial<Task> & { action: string; offset?: number };
-
-/** Treating a damaged file as an empty one would overwrite it on the next change, and lose every task. */
-function load(path: string): List {
-  if (!existsSync(path)) return { version: VERSION, nextId: 1, tasks: [] };
-  try {
-    const list = JSON.parse(readText(path));
-    validate(list, FILE_SCHEMA, "file");
-    return list;
-  } catch (error) {
-    throw new Error(`${path} is damaged or from a newer version, and was left as it is: ${describe(error)}`);
-  }
-}
 
 /** JavaScript would take February 30 for March 2, so a date is real only if it survives the round trip. */
 function checkDate(due: string): void {
@@ -128,19 +113,10 @@ export default function (agent: Agent): void {
   agent.tools.set("tasks", {
     description: "The user's to-do list: add (title), list, or update, complete or delete (id). due is YYYY-MM-DD.",
     parameters: fields({ action: ACTION }, { ...TASK, offset: { type: "integer", minimum: 0 } }),
-    async execute(args: TaskArgs, run) {
-      const path = join(run.agent.home, "tasks.json");
-      if (args.action === "list") return showAll(load(path).tasks, args);
-      // Read, change and write under the sessions' lock, with a name that no session can have.
-      const unlock = await run.agent.sessions.lock(".tasks", run.signal);
-      try {
-        const list = load(path);
-        const result = change(list, args);
-        writeWhole(path, `${JSON.stringify(list, null, 2)}\n`, 0o600);
-        return result;
-      } finally {
-        unlock();
-      }
+    execute(args: TaskArgs, run) {
+      const store = new Store<List>(run.agent, FORMAT);
+      if (args.action === "list") return showAll(store.read().tasks, args);
+      return store.change((list) => change(list, args), run.signal);
     },
   });
 }

@@ -1,0 +1,35 @@
+// The gateway's events: the agent's own, a few more, and notes that help a page or a chat to show them.
+
+import type { AgentEvent } from "../../../agent-loop-mini.ts";
+import { isJobPrompt } from "../schedule/jobs.ts";
+import type { ApprovalEvent } from "./approvals.ts";
+import type { Citation } from "./sources.ts";
+
+const NO_REPLY = /[*`"']{0,3}\bNO_REPLY\b[*`"'.]{0,4}/g; // models like to dress it up
+const NO_REPLY_LINE = new RegExp(`^ *${NO_REPLY.source} *$`, "gm");
+
+/** What happens to a conversation outside any run. A `reminder` is a job's own words, when its run gave no answer. */
+export type News = { type: "reminder"; text: string } | { type: "seen" } | { type: "deleted" };
+/** What fills the model's window, in tokens, estimated as four characters each. */
+export type Window = { instructions: number; tools: number; history: number; fresh: number; limit: number };
+type Notes = {
+  number?: number; // counts up, so that a client can tell which events a reading already held
+  source?: Citation;
+  window?: Window; // on a request's detail
+  job?: boolean; // on each event of a run that the clock began, until the user joins in
+  noReply?: boolean; // on an answer that was nothing but NO_REPLY
+  partial?: string; // on the final event of a run that was cancelled in mid-answer
+};
+export type GatewayEvent = (AgentEvent | ApprovalEvent | (News & { session: string; time: number })) & Notes;
+
+/** Marks a job's events, and takes NO_REPLY out of an answer. `prior` is the event before it in its run. */
+export function withNotes(bare: GatewayEvent, prior?: GatewayEvent): GatewayEvent {
+  const event = { ...bare };
+  const isJob = event.type === "user" ? isJobPrompt(event.text) : prior?.job && event.type !== "steer";
+  if (isJob) event.job = true;
+  if (event.type !== "assistant" || !event.text.includes("NO_REPLY")) return event;
+  // A user may well ask about the word, so in their own runs it goes only where it stands alone.
+  event.answer = (event.answer ?? event.text).replace(isJob ? NO_REPLY : NO_REPLY_LINE, "").trim();
+  event.noReply = event.answer === "";
+  return event;
+}
