@@ -28,6 +28,19 @@ onEachScreen("with two commands in one reply, a double click on Allow runs only 
   expect(await page.innerText("#chat")).not.toMatch(/terminal|--yes/);
 });
 
+onEachScreen("after a click on Allow that fails, the buttons work again", async (screen) => {
+  const scene = await stage(asks(["exec", { command: "touch made" }]), says("Finished."));
+  const { page, say, see, press } = await openPage(scene, screen);
+  await say("Go");
+  await page.route("**/api/approve", (route) => route.abort(), { times: 1 });
+  await press("Allow");
+  await see("cannot be reached");
+  expect(scene.has("made")).toBe(false);
+  await press("Allow");
+  await see("Finished.");
+  expect(scene.has("made")).toBe(true);
+});
+
 onEachScreen("a long write shows its path, a diff and the buttons, also after a reload", async (screen) => {
   const content = `kept\n${paragraphs(150)}`;
   const scene = await stage(asks(["write_file", { path: "notes.txt", content }]), says("Written."));

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { rmSync } from "node:fs";
 import { serve } from "../gateway/server-helpers.ts";
-import { asks, NO_MODEL, refuses, says, stage, until } from "../helpers.ts";
+import { asks, refuses, says, seeded, stage, until } from "../helpers.ts";
 import { dictated, isInView, onEachScreen, openPage, openTab, paragraphs } from "./browser-helpers.ts";
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
@@ -60,6 +60,77 @@ onEachScreen("Markdown is formatted, markup stays text, and streamed thinking is
   await see("Bare.");
   expect(await page.locator(".thinking div").allTextContents()).toEqual(["Let me ponder.", "In tags."]);
   expect(await page.innerText("#chat")).not.toContain("In tags.");
+});
+
+onEachScreen("a command keeps its stars and backslashes, and a link its brackets", async (screen) => {
+  const commands = [
+    "rm build/*.o dist/*.o",
+    "rm *.o *.a; ls **/*.ts **/*.js src/** lib/**",
+    "cp *test*.js a* b* _build/x_ __init__.py",
+    String.raw`grep my\_name\* C:\\dir\[1\] 2**3 + 4**2`,
+  ];
+  const links = "[RFC [draft]](https://example.com/?a[]=1) and (https://example.com/A_(b)). **Note:** 这是**重点**内容";
+  const { page, say, see } = await openPage(await stage(says([...commands, links].join("\n\n"))), screen);
+  await say("Go");
+  await see("RFC [draft]", "#chat a");
+  expect((await page.locator(".assistant p").allTextContents()).slice(0, -1)).toEqual(commands);
+  const addresses = await page.locator("#chat a").evaluateAll((all) => all.map((link) => link.href));
+  expect(addresses).toEqual(["https://example.com/?a[]=1", "https://example.com/A_(b)"]);
+  expect(await page.locator("#chat strong").allTextContents()).toEqual(["Note:", "重点"]);
+});
+
+onEachScreen("whatever marks an answer holds, its words are all shown, in order", async (screen) => {
+  const { mutate } = seeded(7);
+  const marks = ["*", "**", "_", "\\", "[", "]", "(", "~~", "> ", "- ", "\n", " "];
+  const texts = Array.from({ length: 300 }, () => mutate("Go **a b** and *c* or `d`.\n\n- one\n  - two\n> end", marks));
+  const { page } = await openPage(await stage(), screen);
+  const shown = await page.evaluate(async (texts) => {
+    const { markdown } = await import("/markdown.js");
+    return texts.map((text) => markdown(text).map((node) => node.textContent));
+  }, texts);
+  const lettersOf = (text) => String(text).replace(/[^a-z\\]/gi, "");
+  const isFenced = (at) => /~~~/.test(texts[at]); // what follows a fence on its line names a language
+  expect(shown.filter((nodes, at) => !isFenced(at) && lettersOf(nodes) !== lettersOf(texts[at]))).toEqual([]);
+});
+
+onEachScreen("streaming keeps a selection, and does not move it", async (screen) => {
+  const answer = dictated();
+  const { page, say, see } = await openPage(await stage(answer), screen);
+  await say("Go on and on");
+  await answer.write({ content: `${paragraphs(40)}Keep these words **and` });
+  await see("Keep these words");
+  await page.getByText("Keep these words").evaluate(({ firstChild }) => {
+    getSelection().setBaseAndExtent(firstChild, 5, firstChild, 16);
+  });
+  const selected = () => page.evaluate(() => [`${getSelection()}`, getSelection().getRangeAt(0).getClientRects()[0].y]);
+  const before = await selected();
+  await answer.write({ content: ` more**.\n\n${paragraphs(30)}The end.` });
+  await see("The end.");
+  await answer.end();
+  await page.locator("#cancel").waitFor({ state: "hidden" });
+  expect(await selected()).toEqual(["these words", before[1]]);
+});
+
+onEachScreen("a stopped answer and the steer that followed it keep their places", async (screen) => {
+  const answer = dictated();
+  const scene = await stage(answer);
+  const { page, server, project, say, see, press } = await openPage(scene, screen);
+  const expectOrder = async () => {
+    await see("Cancelled.");
+    expect(await page.innerText("#chat")).toMatch(/^Go\s+So far\s+Stopped here\s+Change of plan\s+Cancelled\.$/);
+  };
+  await say("Go");
+  await answer.write({ content: "So far" });
+  await see("So far");
+  await say("Change of plan");
+  await press("Stop");
+  await expectOrder();
+  await page.reload();
+  await expectOrder();
+  await server.stop();
+  await page.goto((await serve(scene, { project })).address);
+  await page.selectOption("#conversations", { index: 1 });
+  await expectOrder();
 });
 
 onEachScreen("an error, a cut answer and a stopped one stay marked after a reload and a restart", async (screen) => {
@@ -166,8 +237,8 @@ onEachScreen("a message steers the run, and a new conversation can begin meanwhi
   await see("Second answer.");
   expect((await page.innerText("#chat")) + (await page.textContent("#timeline"))).not.toContain("First task");
   await answer.end();
-  await see("Steered answer.", "#elsewhere");
-  await press("Open");
+  await until(() => scene.requests.length === 3);
+  await page.selectOption("#conversations", { label: "First task" });
   await see("Steered answer.");
   expect(await page.innerText("#chat")).toMatch(/^First task\s+Starting\.\s+Change of plan\s+Steered answer\.$/);
 });
@@ -188,15 +259,13 @@ onEachScreen(
   },
 );
 
-onEachScreen("with no key, the puppet can be chosen, and a reminder appears by itself", async (screen) => {
-  const { page, say, see, press, photograph } = await openPage(await stage(), screen, { env: NO_MODEL });
-  await page.selectOption("#model", "puppet");
-  await see("No real model", "#info");
-  await say('schedule {"action":"add","in":1,"prompt":"The tea is ready."}');
-  await press("Allow");
-  await see("Scheduled job: The tea is ready.");
-  await page.locator(".assistant").nth(1).getByText("The tea is ready.").waitFor();
-  await photograph("reminder");
+onEachScreen("a message that begins like a job's is shown as your own", async (screen) => {
+  const { page, say, see } = await openPage(await stage(), screen);
+  await say("[Scheduled maintenance] on Friday\n\nWhat now?");
+  await see("ok");
+  await page.reload();
+  await see("[Scheduled maintenance] on Friday", ".user");
+  expect(await page.innerText("#chat")).not.toContain("Scheduled job");
 });
 
 onEachScreen("a file can be uploaded, and a session that has lost its trace is still shown", async (screen) => {

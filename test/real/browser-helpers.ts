@@ -53,9 +53,16 @@ export async function openTab(scene, screen, address) {
   await page.locator("#conversations option").first().waitFor({ state: "attached" });
 
   const button = (name) => page.getByRole("button", { name, exact: true });
+  const row = (label) => page.locator(".row", { hasText: label }).first();
   return {
     page,
     button,
+    row,
+    async choose(label) {
+      if (await button("Back").isVisible()) await button("Back").click();
+      await row(label).click();
+      await page.locator(".acting").waitFor();
+    },
     press: (name) => button(name).click(),
     see: (text, where = "#chat") => page.locator(where).getByText(text).first().waitFor(),
     focused: () => page.evaluate(() => document.activeElement.id),

@@ -1,5 +1,6 @@
 // The server's page in a real browser, at desktop and phone widths.
 
 import "./browser-chat.ts";
+import "./browser-conversations.ts";
 import "./browser-approvals.ts";
 import "./browser-timeline.ts";

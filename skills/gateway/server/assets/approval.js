@@ -8,7 +8,7 @@ const DIFF_CLASSES = { "+": "div.added", "-": "div.removed" };
 
 let shown;
 
-/** Shows this question, or none. `answer(id, allow)` is called at most once for it. */
+/** Shows this question, or none. `answer(id, allow)` says whether the answer arrived. */
 export function showApproval(approval, answer) {
   if (approval?.id === shown) return;
   shown = approval?.id;
@@ -17,7 +17,7 @@ export function showApproval(approval, answer) {
   $("approval").replaceChildren();
   if (!approval) return;
 
-  const allow = element("button", "Allow");
+  const allow = element("button.primary", "Allow");
   const deny = element("button", "Deny");
   const buttons = element("fieldset", allow, deny, element("small", "Or write what to do instead."));
   // The next question can appear under the pointer between the two halves of a double click. So the buttons are dead
@@ -27,11 +27,11 @@ export function showApproval(approval, answer) {
     buttons.disabled = false;
   }, ARMING_MS);
   for (const button of [allow, deny]) {
-    button.onclick = (click) => {
+    button.onclick = async (click) => {
       if (click.detail > 1) return;
       keepFocus();
       buttons.disabled = true;
-      answer(approval.id, button === allow);
+      buttons.disabled = await answer(approval.id, button === allow);
     };
   }
   $("approval").append(element("strong", `${approval.call.name} needs your approval`), ...account(approval), buttons);

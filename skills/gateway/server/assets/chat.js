@@ -1,17 +1,14 @@
 // The chat: the conversation as its user sees it. It is drawn from events alone, by the same code whether they are
 // arriving now or were stored, so a reload cannot show anything different.
 
-import { $, brief, element, Follower } from "./dom.js";
+import { $, brief, element, Follower, update } from "./dom.js";
 import { markdown } from "./markdown.js";
 
-const THINKING = /^\s*<(think|thinking|reasoning)>(?<thought>.*?)(?:<\/\1>|$)/s;
-const UNOPENED_THINKING = /^(?<thought>[^<]*)\n<\/think>/; // some servers put the opening tag in the prompt
 const NO_END = "This run has no recorded end: its process was killed, or a terminal is still running it.";
 
 const follower = new Follower($("chat"));
 let reply; // the one that is arriving
 let call; // the one that is running
-let isJob = false; // whether the clock began this run, and nobody has joined in
 let isOpen = false; // whether a run has begun and not ended
 
 /** One reply of the model's: its thinking, folded, and its words. */
@@ -27,14 +24,10 @@ class Reply {
   draw() {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
-    // Some servers send the thinking apart, and others leave it in the text between tags.
-    const tagged = THINKING.exec(this.text) ?? UNOPENED_THINKING.exec(this.text);
-    const thought = this.reasoning || (tagged?.groups.thought ?? "");
-    const words = this.text.slice(tagged?.[0].length);
-    this.#thought.textContent = thought.trim();
-    this.#thinking.hidden = thought.trim() === "";
-    this.#words.replaceChildren(...markdown(words));
-    this.#words.hidden = words.trim() === "";
+    update(this.#thought, [new Text(this.reasoning.trim())]);
+    this.#thinking.hidden = this.reasoning.trim() === "";
+    update(this.#words, markdown(this.text));
+    this.#words.hidden = this.text.trim() === "";
   }
 
   /** Pieces can come faster than the screen is painted. */
@@ -85,23 +78,24 @@ function showUser(text) {
   add(element("p.message.user", text));
 }
 
-function showPiece({ type, delta }) {
-  if (isJob) return; // it may turn out to be NO_REPLY
+function showPiece({ type, delta, job }) {
+  if (job) return; // it may turn out to be NO_REPLY
   currentReply()[type] += delta;
   reply.drawSoon();
 }
 
 const SHOW = {
-  user({ text, job = false }) {
+  user({ text, job }) {
     endChat();
     isOpen = true;
-    isJob = job;
-    if (job) note(`Scheduled job: ${brief(text.slice(text.indexOf("\n\n")), 200)}`);
+    if (job) note(`Scheduled job: ${text.slice(text.indexOf("\n\n")).trim()}`);
     else showUser(text);
   },
-  steer({ text }) {
-    isJob = false;
-    showUser(text);
+  steer: ({ text }) => showUser(text),
+  // A reply takes its place when it is asked for. So one that is stopped stays above a message that came meanwhile.
+  request() {
+    dropReply();
+    currentReply();
   },
   text: showPiece,
   reasoning: showPiece,
@@ -109,10 +103,10 @@ const SHOW = {
     dropReply(); // a failed attempt leaves nothing behind
     note(`Trying again after: ${message}`);
   },
-  assistant({ text, reasoning, finish, noReply }) {
-    if (isJob && noReply) return note("It had nothing to report.");
-    const finished = finishReply({ text, reasoning });
+  assistant({ text, answer = text, reasoning, finish, noReply }) {
+    const finished = finishReply({ text: answer, reasoning });
     if (finish === "length") finished.mark("Cut off here");
+    if (noReply) note("It had nothing to report.");
   },
   tool_call({ name, args }) {
     const what = Object.values(args ?? {}).map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
@@ -132,12 +126,13 @@ const SHOW = {
   compaction: ({ message }) => note(message),
   notice: ({ message }) => note(message),
   warning: ({ message }) => problem(message),
-  final({ status, text, partial }) {
+  reminder: ({ text }) => problem(text),
+  final({ status, text, fault, partial, job }) {
     isOpen = false;
     if (partial) finishReply({ text: partial }).mark("Stopped here");
     dropReply();
     if (status === "waiting") finishReply({ text });
-    else if (status !== "done") problem(text);
+    else if (status !== "done" && !job) problem(fault ?? text); // a job's is told in the reminder that follows
   },
 };
 
@@ -157,6 +152,7 @@ export function endChat() {
   if (isOpen) problem(NO_END);
   isOpen = false;
   call = undefined;
+  dropReply();
 }
 
 /** A message that steers is heard only between steps, which may take a while. Returns its element. */

@@ -4,7 +4,7 @@ import { api, get, rememberSession } from "./api.js";
 import { showApproval } from "./approval.js";
 import { chatFollower, clearChat, endChat, showInChat, showUnheard, showUntraced, tell } from "./chat.js";
 import { $, keepFocus } from "./dom.js";
-import { addToTimeline, clearTimeline, scrollTimeline, showStartOfRun } from "./timeline.js";
+import { addToTimeline, clearTimeline, timelineFollower } from "./timeline.js";
 
 const ACTIVITIES = {
   user: () => "Working…",
@@ -72,8 +72,7 @@ function draw({ messages, events, warnings, draft = {}, unheard = [], running })
   if (!running) endChat();
   for (const warning of warnings) tell("problem", warning);
   chatFollower.toEnd();
-  if (running) scrollTimeline();
-  else showStartOfRun();
+  timelineFollower.keepUp();
 }
 
 export function hear(event) {
@@ -82,15 +81,16 @@ export function hear(event) {
   apply(event);
   showState();
   chatFollower.keepUp();
-  scrollTimeline(event);
+  timelineFollower.keepUp();
 }
 
 function apply(event) {
+  if (event.type === "seen") return;
   showInChat(event);
   addToTimeline(event);
   lastDrawn = event.number;
   shown.activity = ACTIVITIES[event.type]?.(event) ?? shown.activity;
-  shown.running = event.type !== "final";
+  if (event.type === "user" || event.type === "final") shown.running = event.type === "user";
   if (event.type === "approval") shown.approvals.push(event);
   if (event.type === "decision") shown.approvals = shown.approvals.filter(({ id }) => id !== event.id);
 }
@@ -106,9 +106,19 @@ function showState() {
   if ($("status").textContent !== status) $("status").textContent = status; // a screen reader reads each change
   if (!shown.running && document.activeElement === $("cancel")) keepFocus();
   $("cancel").hidden = !shown.running;
+  $("examples").hidden = shown.running;
   $("prompt").placeholder = shown.running ? "Write to steer the run" : "Ask for something";
   $("show-chat").textContent = approval ? "Chat (waiting)" : "Chat";
-  showApproval(approval, (id, allow) => {
-    api("POST", "approve", { id, allow }).catch((error) => tell("problem", error.message));
-  });
+  showApproval(approval, answer);
+}
+
+/** Says whether the server took the answer. */
+async function answer(id, allow) {
+  try {
+    await api("POST", "approve", { id, allow });
+    return true;
+  } catch (error) {
+    tell("problem", error.message);
+    return false;
+  }
 }

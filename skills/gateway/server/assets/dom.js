@@ -24,10 +24,30 @@ export function brief(text, length) {
   return text.length > length ? `${start}…` : start;
 }
 
-/** Keeps the end of a growing pane in view, unless the reader has scrolled up. */
+/** Makes `parent` hold `wanted`, but leaves in place what is there already, and with that the reader's selection. */
+export function update(parent, wanted) {
+  const old = [...parent.childNodes];
+  for (const [at, node] of wanted.entries()) {
+    const have = old[at];
+    if (!have) parent.append(node);
+    else if (have instanceof Text && node instanceof Text) updateText(have, node.data);
+    else if (have.cloneNode().isEqualNode(node.cloneNode())) update(have, [...node.childNodes]);
+    else have.replaceWith(node);
+  }
+  for (const extra of old.slice(wanted.length)) extra.remove();
+}
+
+function updateText(node, text) {
+  if (text.startsWith(node.data)) node.appendData(text.slice(node.length));
+  else if (node.data.startsWith(text)) node.deleteData(text.length, node.length);
+  else node.data = text;
+}
+
+/** Keeps the end of a growing pane in view, unless the reader has scrolled up or selected something in it. */
 export class Follower {
   following = true;
   #pane;
+  #limit; // an element that is not to be scrolled out at the top
   #lastTop = 0;
 
   constructor(pane) {
@@ -39,21 +59,29 @@ export class Follower {
   /** Call this after the pane has changed. */
   keepUp() {
     this.#notice();
+    const selection = getSelection();
+    if (!selection.isCollapsed && this.#pane.contains(selection.anchorNode)) this.following = false;
     if (this.following) this.toEnd();
+  }
+
+  followUpTo(limit) {
+    this.#limit = limit;
+    this.#lastTop = this.#pane.scrollTop;
+    this.following = true;
   }
 
   toEnd() {
     this.following = true;
-    this.#pane.scrollTop = this.#pane.scrollHeight;
+    this.#pane.scrollTop = this.#limit?.offsetTop ?? this.#pane.scrollHeight;
     this.#lastTop = this.#pane.scrollTop;
   }
 
-  // Growth also moves the end away, so only a move upwards counts as the reader's.
+  // Growth also moves the end away, so only a move that we did not make counts as the reader's.
   #notice() {
     const { scrollTop, scrollHeight, clientHeight } = this.#pane;
     if (scrollTop === this.#lastTop) return;
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS) this.following = true;
-    else if (scrollTop < this.#lastTop) this.following = false;
+    this.following = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+    this.#limit = undefined;
     this.#lastTop = scrollTop;
   }
 }

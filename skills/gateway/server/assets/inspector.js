@@ -1,79 +1,83 @@
-// One row, looked at closely: why it happened, its data, and the code that did it. The explanation is the comment that
+// One row, looked at closely: why it happened, the code that did it, and its data. The explanation is the comment that
 // stands above that code, so there is no second copy to go stale.
 
 import { get } from "./api.js";
 import { $, element } from "./dom.js";
 import { windowPicture } from "./window.js";
 
-const NOTHING_CHOSEN = "Choose a row of the timeline to see why it happened, its data, and the code that did it.";
+const NOTHING_CHOSEN = `Choose a row to see why it happened, the code that did it, and its data. \
+The arrow keys step through the rows.`;
 const NO_COMMENT = "No comment stands above this line. The source below shows what it does.";
 const NO_SOURCE = "This row was read from the trace, which does not record the line that made it.";
-const FROM_TRACE = "This run is from another process, or long ago, so it has only the rows that its trace holds.";
-// These two events are the server's own, in skills/gateway/server/approvals.ts.
+const EDITED = "This file has been edited since. Below is the code that the server runs until it is restarted.";
+// These events are the server's own, in approvals.ts and clock.ts.
 const OWN_EXPLANATIONS = {
   approval: "This tool is risky, so the run pauses in agent.approve until you answer. The model cannot skip this.",
   decision: "Only a yes lets the call run. Any other answer becomes the call's result, so the model learns why.",
+  reminder: "The job's run gave no answer. A reminder must not depend on a model, so the clock sent it as it is.",
 };
 const ENVELOPE = ["type", "session", "time", "number", "source", "window", "job", "noReply"];
-
-let current;
+const LINES_AROUND = 2;
 
 export function inspect(row) {
-  current = row;
   $("heading").textContent = row?.label ?? "The chosen row";
-  $("explanation").textContent = row ? explain(row.event) : NOTHING_CHOSEN;
-  $("facts").hidden = !row;
-  $("window").replaceChildren(...(row?.sent ? requestView(row.sent) : []));
-  $("data").textContent = row ? dataOf(row.event) : "";
-  $("place").textContent = "";
-  $("source").replaceChildren();
-  $("inspector").scrollTop = 0;
-  if (row?.event.source) showSource(row).catch((error) => $("source").replaceChildren(error.message));
+  $("facts").replaceChildren(element("p.explanation", row ? explain(row.event) : NOTHING_CHOSEN));
+  $("facts").scrollTop = 0;
+  if (!row) return;
+  const { event, sent } = row;
+  if (event.source) $("facts").append(sourceView(event.source));
+  if (sent) {
+    const whole = unfolding("The whole request", async () => outline(await get(`requests/${sent.number}`)));
+    $("facts").append(element("h3", "What fills the window"), windowPicture(sent.window), whole);
+  }
+  const own = Object.fromEntries(Object.entries(event).filter(([name]) => !ENVELOPE.includes(name)));
+  $("facts").append(element("h3", "The data"), element("pre.data", outline(event.type === "detail" ? own.data : own)));
 }
 
-function explain({ source, number, type }) {
+function explain({ source, type }) {
   if (OWN_EXPLANATIONS[type]) return OWN_EXPLANATIONS[type];
-  const comment = source ? source.comment.replaceAll("\n", " ") || NO_COMMENT : NO_SOURCE;
-  return type === "user" && !number ? `${comment}\n\n${FROM_TRACE}` : comment;
+  return source ? source.comment.replaceAll("\n", " ") || NO_COMMENT : NO_SOURCE;
 }
 
-/** Text is shown as text, since escaped line breaks are hard to read. */
-function dataOf(event) {
-  const own = Object.entries(event).filter(([name]) => !ENVELOPE.includes(name));
-  const data = event.type === "detail" ? event.data : Object.fromEntries(own);
-  if (typeof data !== "object" || data === null) return String(data) || "(nothing)";
-  const lines = Object.entries(data).map(([name, value]) => {
-    const isLongText = typeof value === "string" && value.includes("\n");
-    return isLongText ? `${name}:\n${value.replace(/^/gm, "  ")}` : `${name}: ${JSON.stringify(value, null, 2)}`;
+/** JSON, set out to be read: a field to a line, and text as it is, since escaped line breaks hide its shape. */
+function outline(value) {
+  if (typeof value === "string" && value) return value;
+  if (!value || typeof value !== "object" || Object.keys(value).length === 0) return JSON.stringify(value);
+  const fields = Object.entries(value).map(([name, field]) => {
+    const isCallJson = name === "arguments" && typeof field === "string"; // the wire has JSON inside its JSON
+    return element("div", element("i", `${name}: `), outline(isCallJson ? JSON.parse(field) : field));
   });
-  return lines.join("\n");
+  return element("div.fields", ...fields);
 }
 
-function requestView({ window, number }) {
-  const body = element("pre");
-  const whole = element("details", element("summary", "The whole request"), body);
-  whole.ontoggle = async () => {
-    try {
-      body.textContent ||= JSON.stringify(await get(`requests/${number}`), null, 2);
-    } catch (error) {
-      body.textContent = error.message;
-    }
-  };
-  return [element("h3", "What fills the window"), windowPicture(window), whole];
+/** A fold whose content is fetched when it is opened. */
+function unfolding(title, load) {
+  const content = element("pre");
+  const fold = element("details", element("summary", title), content);
+  fold.ontoggle = async () => content.replaceChildren(await load().catch((error) => error.message));
+  return fold;
 }
 
-async function showSource(row) {
-  const { file, line, section } = row.event.source;
-  $("place").textContent = `The source: ${file}:${line}${section.startsWith("§") ? ` · ${section}` : ""}`;
-  const { firstLine, lines } = await get(`source/${encodeURIComponent(`${file}:${line}`)}`);
-  if (row !== current) return; // the reader has moved on
-  const nodes = lines.map((text, at) => {
-    const isComment = /^\s*(\/\/|\/\*)/.test(text);
-    const code = element(isComment ? "code.comment" : "code", text.replace(/─{4,}/, "───"));
-    return element("div", element("span", String(firstLine + at)), code);
-  });
-  const acting = nodes[line - firstLine];
-  acting.classList.add("acting");
-  $("source").replaceChildren(...nodes);
-  $("source").scrollTop = acting.offsetTop - $("source").clientHeight / 2;
+/** A few lines round the cited one, so that it is in sight on any screen. Its whole section is a click away. */
+function sourceView({ file, line, section }) {
+  const view = element("div.source", element("h3", `${file}:${line}${section.startsWith("§") ? ` · ${section}` : ""}`));
+  function show({ firstLine, lines, isEdited }) {
+    const listing = (from, to) => {
+      const own = lines.slice(from, to).map((text, at) => lineOfCode(text, firstLine + from + at, line));
+      return element("div.listing", ...own);
+    };
+    const at = line - firstLine;
+    if (isEdited) view.append(element("p.mark", EDITED));
+    view.append(element("pre", listing(Math.max(0, at - LINES_AROUND), at + LINES_AROUND + 1)));
+    view.append(unfolding("The whole section", async () => listing(0)));
+    view.querySelector(".acting").scrollIntoView({ block: "nearest" });
+  }
+  get(`source/${encodeURIComponent(`${file}:${line}`)}`).then(show, (error) => view.append(error.message));
+  return view;
+}
+
+function lineOfCode(text, number, acting) {
+  const isComment = /^\s*(\/\/|\/\*)/.test(text);
+  const code = element(isComment ? "span.comment" : "span", text.replace(/─{4,}/, "───"));
+  return element(number === acting ? "div.acting" : "div", element("i", String(number)), code);
 }

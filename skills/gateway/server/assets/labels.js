@@ -1,5 +1,7 @@
 // What each event is called on the timeline, in plain words.
 
+import { count, tokensIn } from "./window.js";
+
 const FAILURES = {
   rate_limit: (key) => `Key ${key} is rate-limited`,
   auth: (key) => `Key ${key} was refused`,
@@ -18,7 +20,7 @@ const DETAILS = {
   "system prompt": () => "Built the system prompt",
   "skill catalog": () => "Listed the skills",
   memory: () => "Read the memory",
-  request: ({ window }) => `Sent about ${tokensIn(window).toLocaleString("en")} tokens`,
+  request: ({ window }) => `Sent about ${count(tokensIn(window))} tokens`,
   "raw reply": () => "The reply began",
   "checked call": (_event, { tool }) => `Checked the call to ${tool}`,
   "saved line": ({ data }) => SAVED[data?.role] ?? "Saved a line",
@@ -33,7 +35,7 @@ const DECISIONS = {
 const ENDINGS = {
   done: "Finished",
   waiting: "Ended with a question for you",
-  stopped: "Stopped at a limit",
+  stopped: "Stopped short of an answer",
   failed: "Failed",
   aborted: "Cancelled",
 };
@@ -42,8 +44,12 @@ const ENDINGS = {
 const LABELS = {
   user: ({ job }) => (job ? "The clock sent a job" : "Took your message"),
   steer: () => "Heard your new message",
-  request: ({ key }) => (key > 0 ? `Asked the model, with key ${key}` : "Asked the model"),
-  retry: ({ kind }, { key }) => FAILURES[kind]?.(key) ?? "Mended the request",
+  request: ({ step }) => `Step ${step}: asked the model`,
+  retry({ kind, message }, { key }) {
+    const cause = FAILURES[kind]?.(key) ?? "Mended the request";
+    const status = /HTTP ([45]\d\d)/.exec(message)?.[1];
+    return status ? `${status}: ${cause}` : cause;
+  },
   assistant({ calls }) {
     const names = calls.map((call) => call.name).join(", ");
     return names ? `The model asked for ${names}` : "The model answered";
@@ -62,14 +68,26 @@ const LABELS = {
   warning: ({ message }) => `Warning: ${message}`,
   error: () => "Gave up",
   final: ({ status }) => ENDINGS[status],
+  reminder: () => "Sent the job's own words",
 };
 
-export const tokensIn = ({ instructions, tools, history, fresh }) => instructions + tools + history + fresh;
+/** The story of a run is told by these three. Every other row is the agent's bookkeeping. */
+const ROLES = {
+  person: ["user", "steer", "approval", "decision", "final", "reminder"],
+  model: ["request", "assistant", "compaction"],
+  tool: ["observation"],
+};
 
-export function labelOf(event, latest) {
-  return LABELS[event.type]?.(event, latest) ?? event.type;
+export const labelOf = (event, latest) => LABELS[event.type]?.(event, latest) ?? event.type;
+
+export function roleOf({ type, ok, status }) {
+  if (["retry", "warning", "error"].includes(type) || ok === false || status === "failed") return "trouble";
+  return Object.keys(ROLES).find((role) => ROLES[role].includes(type)) ?? "minor";
 }
 
-export function isTrouble({ type, ok, status }) {
-  return ["retry", "warning", "error"].includes(type) || ok === false || status === "failed";
+/** Who was asked, or what the model or the tool said. */
+export function gistOf({ type, calls, answer, text, output, model, key }) {
+  if (type === "request") return key > 0 ? `${model}, with key ${key}` : model;
+  if (type !== "assistant") return output ?? "";
+  return calls.map(({ args }) => JSON.stringify(args)).join(" ") || (answer ?? text);
 }

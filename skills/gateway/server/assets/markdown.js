@@ -11,19 +11,26 @@ const ITEM = /^(?<indent> *)(?:[-*+]|(?<number>\d{1,9})[.)]) +/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[ |:-]+$/;
 const MAX_DEPTH = 8; // of lists and quotes inside each other
 
+// A star or an underscore is a mark only at the edge of a word. Anywhere else it is text, and so is every backslash:
+// whoever copies "rm build/*.o dist/*.o" must get what the model wrote.
+const OPENS = /(?<=^|[\s("']|\P{ASCII})/u.source;
+const CLOSES = /(?=[.,;:!?)"']*(?:$|\s|\P{ASCII}))/u.source;
+const PHRASE = /(?<inner>(?![\s./]).{1,999}?(?<![\s/\\]))/.source;
+const WORDS = /(?<inner>[\p{L}\d][^*_/\\\n]{0,999}(?<!\s))/u.source; // one mark is common in commands, so it holds less
+const between = (mark, inner) => new RegExp(`${OPENS}${mark}${inner}${mark}${CLOSES}`, "yu");
+// Brackets belong to a link where they come in pairs.
+const LABEL = /(?<label>(?:[^[\]]|\[[^[\]]{0,99}\]){1,999})/.source;
+const ADDRESS = /(?<url>https?:\/\/(?:[^\s<>"()[\]]|\([^\s()]{0,99}\)|\[[^\s[\]]{0,99}\]){1,4000})/.source;
+
 // Each kind of span, and what it becomes. Their lengths are bounded, so that a long line of stray marks stays quick.
 const SPANS = [
-  [/\\(?<inner>[\\`*_[\]~|#>])/y, ({ inner }) => inner],
   [/(?<ticks>`{1,3})(?<inner>.{1,999}?)\k<ticks>/y, ({ inner }) => element("code", inner)],
-  [
-    /!?\[(?<inner>[^[\]]{1,999})\]\((?<url>https?:\/\/(?:[^\s()]|\([^\s()]*\))+)\)/y,
-    ({ inner, url }) => link(url, inner),
-  ],
-  [/(?<url>https?:\/\/[^\s<>"]*[^\s<>".,;:!?)\]'*])/y, ({ url }) => link(url, url)],
-  [/\*\*(?<inner>\S.{0,999}?)(?<!\s)\*\*(?!\*)/y, ({ inner }) => element("strong", ...spans(inner))],
-  [/(?<![\w*])\*(?<inner>[^\s*][^*\n]{0,999}?)(?<!\s)\*(?![\w*])/y, ({ inner }) => element("em", ...spans(inner))],
-  [/\b_(?<inner>[^\s_][^_\n]{0,999}?)_\b/y, ({ inner }) => element("em", ...spans(inner))],
-  [/~~(?<inner>\S.{0,999}?)~~/y, ({ inner }) => element("s", ...spans(inner))],
+  [new RegExp(`!?\\[${LABEL}\\]\\(${ADDRESS}\\)`, "y"), ({ label, url }) => link(url, label)],
+  [new RegExp(`${ADDRESS}(?<![.,;:!?'*])`, "y"), ({ url }) => link(url, url)],
+  [between("\\*\\*", PHRASE), ({ inner }) => element("strong", ...spans(inner))],
+  [between("~~", PHRASE), ({ inner }) => element("s", ...spans(inner))],
+  [between("\\*", WORDS), ({ inner }) => element("em", ...spans(inner))],
+  [between("_", WORDS), ({ inner }) => element("em", ...spans(inner))],
 ];
 
 export function markdown(text) {
@@ -114,7 +121,7 @@ function readTable(lines) {
 function spans(text) {
   const made = [];
   let plainFrom = 0;
-  for (const { index } of text.matchAll(/[\\`![*_~]|http/g)) {
+  for (const { index } of text.matchAll(/[`![*_~]|http/g)) {
     const span = index >= plainFrom && spanAt(text, index);
     if (!span) continue;
     made.push(text.slice(plainFrom, index), span.node);

@@ -3,115 +3,98 @@
 import { api, get, hearEvents, sessionInAddress } from "./api.js";
 import { chatFollower, showUnheard, tell } from "./chat.js";
 import { adopt, hear, open, showIdle, shown } from "./conversation.js";
-import { $, brief, keepFocus } from "./dom.js";
+import { $, element, keepFocus } from "./dom.js";
+import { listConversations } from "./list.js";
 
 const RECONNECT_MS = 1000;
-const LIST_CHANGES = ["user", "request", "approval", "decision", "final"];
-const KEYLESS = {
-  demo: "A scripted model that knows one question. To connect a real one, see .env.example.",
-  puppet: 'No real model: it does as you say. Try: schedule {"action":"add","in":10,"prompt":"The tea is ready."}',
+const POLL_MS = 3000;
+const LIST_CHANGES = ["request", "approval", "decision", "final", "reminder", "seen", "deleted"];
+const PUPPET_PROMPTS = {
+  "Run a command": 'exec {"command":"ls"}',
+  "Hit a rate limit": "fail 429",
+  "Set a reminder": 'schedule {"action":"add","in":10,"prompt":"The tea is ready."}',
+  "Show the request": "show",
 };
 
-let demoPrompt = "";
 let isSending = false;
 let connection = new AbortController();
-let listings = 0;
 
 const reporting = (action) => (event) => action(event).catch((error) => tell("problem", error.message));
 
 async function showInfo() {
-  const { model, workspace, keyless, choices = [], ...info } = await get("info");
-  if (demoPrompt || info.demoPrompt) $("prompt").value = info.demoPrompt ?? "";
-  demoPrompt = info.demoPrompt ?? "";
-  $("prompt").readOnly = Boolean(demoPrompt);
-  $("info").textContent = KEYLESS[keyless] ?? `${model} in ${workspace}`;
-  $("model").replaceChildren(...choices.map((name) => new Option(`The ${name}`, name, false, name === keyless)));
-  $("model").hidden = choices.length === 0;
-}
-
-async function listConversations() {
-  const listing = ++listings;
-  const all = await get("conversations");
-  if (listing !== listings) return; // a newer one is on its way
-  const options = all.map(({ session, title, running, asking }) => {
-    if (asking) return new Option(`(waiting for you) ${title}`, session);
-    if (running) return new Option(`(running) ${title}`, session);
-    return new Option(title || session, session);
+  const { model, workspace } = await get("info");
+  const isPuppet = model === "puppet";
+  const who = isPuppet ? "No real model: a puppet that does as you say" : model;
+  $("info").replaceChildren(`${who}, in `, element("b", workspace.split(/[\\/]/).at(-1) || workspace));
+  $("info").title = workspace;
+  const buttons = Object.entries(isPuppet ? PUPPET_PROMPTS : {}).map(([label, prompt]) => {
+    return Object.assign(element("button", label), { title: prompt, onclick: reporting(() => send(prompt)) });
   });
-  $("conversations").replaceChildren(new Option("New conversation", ""), ...options);
-  $("conversations").value = shown.session;
-  $("delete").disabled = !shown.session;
-  const asking = all.find(({ session, asking }) => asking && session !== shown.session);
-  if (asking) pointElsewhere(asking.session, `Another conversation is waiting for you: ${brief(asking.title, 60)}`);
-}
-
-/** What happens in another conversation is announced, and does not pull the reader away from this one. */
-function pointElsewhere(session, text) {
-  $("elsewhere").hidden = false;
-  $("elsewhere-text").textContent = text;
-  $("elsewhere-open").onclick = reporting(() => {
-    keepFocus();
-    return switchTo(session);
-  });
+  $("examples").replaceChildren(...buttons);
 }
 
 async function switchTo(session) {
-  $("elsewhere").hidden = true;
-  await Promise.all([open(session), listConversations()]);
+  try {
+    await open(session);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    await open(""); // it has been deleted
+  } finally {
+    listConversations();
+  }
 }
 
 /** After any time without a connection, all that is on show may be out of date. */
 async function catchUp() {
   $("offline").hidden = true;
   await showInfo();
-  await switchTo(sessionInAddress() ?? shown.session).catch((error) => {
-    if (error.status !== 404) throw error;
-    return switchTo("");
-  });
+  await switchTo(sessionInAddress() ?? shown.session);
 }
 
 function onEvent(event) {
   if (event.type === "connected") return reporting(catchUp)();
+  if (event.type === "deleted" && event.session === shown.session) open("");
   hear(event);
-  if (LIST_CHANGES.includes(event.type)) listConversations().catch(() => {}); // the banner tells of a lost server
-  if (event.session === shown.session) return;
-  if (event.type === "decision") $("elsewhere").hidden = true;
-  if (event.type === "user" && !event.job) {
-    pointElsewhere(event.session, `Another conversation has a new message: ${brief(event.text, 60)}`);
-  }
-  if (event.type === "assistant" && event.calls.length === 0 && !event.noReply) {
-    pointElsewhere(event.session, `Another conversation has an answer: ${brief(event.text, 60)}`);
-  }
+  if (LIST_CHANGES.includes(event.type)) listConversations();
 }
 
-/** A browser allows six connections to one server, so a tab that is out of sight gives up its own. */
+/** A browser allows six connections to one server, so a tab that is out of sight gives up its own, and only polls. */
 async function connect() {
   connection.abort();
   connection = new AbortController();
   const { signal } = connection;
-  while (!signal.aborted && !document.hidden) {
-    const error = await hearEvents(onEvent, signal).catch((error) => error);
+  while (!signal.aborted) {
+    const error = document.hidden ? listConversations() : await hearEvents(onEvent, signal).catch((error) => error);
     if (signal.aborted) return;
-    showIdle(); // with the server gone, nothing is running, and no question can be answered
-    $("offline").textContent = error.message;
-    $("offline").hidden = false;
-    await new Promise((wake) => setTimeout(wake, RECONNECT_MS));
+    if (error) {
+      showIdle(); // with the server gone, nothing is running, and no question can be answered
+      $("offline").textContent = error.message;
+      $("offline").hidden = false;
+    }
+    await new Promise((wake) => setTimeout(wake, error ? RECONNECT_MS : POLL_MS));
   }
 }
 
-async function send() {
-  const text = $("prompt").value;
-  if (isSending || !text.trim() || (demoPrompt && shown.running)) return;
+/** Says whether the server took it. */
+async function send(text) {
+  if (isSending || !text.trim()) return false;
   isSending = true;
   try {
+    getSelection().removeAllRanges();
     chatFollower.toEnd();
     const hasSteered = shown.running && (await steer(text));
     if (!hasSteered) await startRun(text);
-    // Only now, so that a refused message is not lost. What was typed meanwhile is kept too.
-    if (!demoPrompt) $("prompt").value = $("prompt").value.replace(text, "");
+    return true;
   } finally {
     isSending = false;
   }
+}
+
+async function sendDraft() {
+  const text = $("prompt").value;
+  // The box is emptied only afterwards, so that a refused message is not lost. What was typed meanwhile is kept too.
+  if (await send(text)) $("prompt").value = $("prompt").value.replace(text, "");
+  sessionStorage.draft = $("prompt").value;
 }
 
 /** Says whether there was still a run to steer. */
@@ -136,13 +119,13 @@ async function startRun(prompt) {
 async function deleteConversation() {
   if (!confirm("Delete this conversation, and any jobs that it scheduled, for good?")) return;
   await api("DELETE", `conversations/${encodeURIComponent(shown.session)}`);
-  await startAfresh();
+  await goTo("");
 }
 
-async function startAfresh() {
+function goTo(session) {
   showPane("chat");
   keepFocus();
-  await switchTo("");
+  return switchTo(session);
 }
 
 async function upload() {
@@ -150,14 +133,6 @@ async function upload() {
   $("file").value = "";
   await api("PUT", `files/${encodeURIComponent(file.name)}`, file);
   tell("note", `${file.name} is in the workspace.`);
-}
-
-/** The server starts again with another agent, at the same address. */
-async function chooseModel() {
-  await api("POST", "model", { name: $("model").value });
-  connection.abort();
-  await open("");
-  setTimeout(connect, RECONNECT_MS);
 }
 
 function showPane(pane) {
@@ -168,8 +143,10 @@ function showPane(pane) {
 
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  reporting(send)();
+  reporting(sendDraft)();
 };
+$("prompt").value = sessionStorage.draft ?? "";
+$("prompt").oninput = () => sessionStorage.setItem("draft", $("prompt").value);
 $("prompt").onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -177,13 +154,14 @@ $("prompt").onkeydown = (event) => {
 };
 $("cancel").onclick = reporting(() => api("POST", "cancel", { session: shown.session }));
 $("conversations").onchange = reporting(() => switchTo($("conversations").value));
-$("new").onclick = reporting(startAfresh);
+$("elsewhere").onclick = reporting(() => goTo($("elsewhere").value));
+$("new").onclick = reporting(() => goTo(""));
 $("delete").onclick = reporting(deleteConversation);
 $("attach").onclick = () => $("file").click();
 $("file").onchange = reporting(upload);
-$("model").onchange = reporting(chooseModel);
 $("show-chat").onclick = () => showPane("chat");
 $("show-timeline").onclick = () => showPane("timeline");
+$("back").onclick = () => showPane("timeline");
 // A new address that differs only after the # does not reload the page, but it may bring a new token.
 addEventListener("hashchange", connect);
 document.addEventListener("visibilitychange", connect);

@@ -2,18 +2,19 @@
 
 import { $, brief, element, Follower } from "./dom.js";
 import { inspect } from "./inspector.js";
-import { isTrouble, labelOf, tokensIn } from "./labels.js";
+import { gistOf, labelOf, roleOf } from "./labels.js";
 import { windowBar } from "./window.js";
 
 const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, End: Infinity, Home: -Infinity };
+const FROM_TRACE = `Read from the trace, so it lacks the rows for memory, skills, the system prompt, each request's \
+size and body, raw replies, checks, approvals and saved lines.`;
 
 const list = $("timeline");
-const follower = new Follower(list);
+export const timelineFollower = new Follower(list);
 let rows = []; // each is {event, label, node}, and one about a request also has `sent`: the event that measured it
 let chosen;
-let latest = {}; // of the run being drawn: its heading, first row, group, step, key and tool
+let latest = {}; // of the run being drawn: its first row, group, step, key, tool and request
 let runs = 0;
-let largestRequest = 0;
 
 export function addToTimeline(event) {
   if (event.type === "text" || event.type === "reasoning") return;
@@ -22,10 +23,9 @@ export function addToTimeline(event) {
   if (event.type === "final") startGroup("The end");
   if (event.type === "tool_call") latest.tool = event.name;
 
-  const row = { event, label: labelOf(event, latest) };
-  const section = element("small", event.source?.section ?? "");
-  row.node = element(isTrouble(event) ? "div.row.trouble" : "div.row", element("span", brief(row.label, 80)), section);
-  Object.assign(row.node, { id: `row-${rows.length}`, role: "option", onclick: () => choose(row) });
+  const row = { event, node: element(`div.row.${roleOf(event)}`) };
+  Object.assign(row.node, { id: `row-${rows.length}`, role: "option", onclick: () => open(row) });
+  draw(row, labelOf(event, latest));
   if (event.type === "request") Object.assign(latest, { step: event.step, key: event.key, request: row });
   if (event.window) addWindow(row);
   latest.firstRow ??= row;
@@ -33,12 +33,21 @@ export function addToTimeline(event) {
   rows.push(row);
 }
 
-function startRun({ job, text = "" }) {
+function draw(row, label) {
+  row.label = label;
+  const { section = "" } = row.event.source ?? {};
+  const gist = element("code", brief(gistOf(row.event), 100));
+  row.node.replaceChildren(element("span", brief(label, 80)), element("small", section), gist);
+}
+
+function startRun({ job, text = "", number }) {
   runs++;
-  const heading = element("h3", `Run ${runs}: ${job ? "a scheduled job" : brief(text, 60)}`);
+  const heading = element("h3", `Run ${runs}: ${job ? "a scheduled job" : brief(text, 36)}`);
   list.append(heading);
-  latest = { heading, key: 0 };
+  if (!number) list.append(element("p.note", FROM_TRACE));
+  latest = { key: 0 };
   startGroup("Getting ready");
+  if (!chosen) timelineFollower.followUpTo(heading); // a reader who is busy here is left alone
 }
 
 function startGroup(title) {
@@ -46,25 +55,19 @@ function startGroup(title) {
   list.append(latest.group);
 }
 
-/** The bars share one scale, so that the requests can be seen to grow. */
+/** Only this event, the one after the request's own, says what was sent and whether it was a side question. */
 function addWindow(row) {
   row.sent = row.event;
-  if (latest.request) latest.request.sent = row.event;
   row.node.append(windowBar(row.event.window));
-  largestRequest = Math.max(largestRequest, tokensIn(row.event.window));
-  list.style.setProperty("--largest", largestRequest);
+  if (!latest.request) return;
+  latest.request.sent = row.event;
+  if (row.event.data.isAside) draw(latest.request, `Step ${latest.step}: asked a side question`);
 }
 
-/** A run in progress shows its newest row, and a finished one its start. A reader who is busy here is left alone. */
-export function scrollTimeline(event) {
-  if (event?.type === "user" && document.activeElement !== list) follower.toEnd();
-  else follower.keepUp();
-  if (event?.type === "final" && follower.following) showStartOfRun();
-}
-
-export function showStartOfRun() {
-  follower.following = false;
-  list.scrollTop = latest.heading?.offsetTop ?? 0;
+/** On a narrow screen the row's facts then cover the list. */
+function open(row) {
+  document.body.dataset.pane = "inspector";
+  choose(row);
 }
 
 function choose(row) {
@@ -73,8 +76,14 @@ function choose(row) {
   row.node.setAttribute("aria-selected", "true");
   list.setAttribute("aria-activedescendant", row.node.id);
   row.node.scrollIntoView({ block: "nearest" });
-  follower.following = false;
+  timelineFollower.following = false;
   inspect(row);
+}
+
+function move(distance) {
+  if (rows.length === 0) return;
+  if (!chosen && Number.isFinite(distance)) return choose(latest.firstRow);
+  choose(rows[Math.min(Math.max(rows.indexOf(chosen) + distance, 0), rows.length - 1)]);
 }
 
 export function clearTimeline() {
@@ -82,18 +91,16 @@ export function clearTimeline() {
   chosen = undefined;
   latest = {};
   runs = 0;
-  largestRequest = 0;
   list.replaceChildren();
   list.removeAttribute("aria-activedescendant");
-  follower.toEnd();
   inspect(undefined);
 }
 
+$("previous").onclick = () => move(-1);
+$("next").onclick = () => move(1);
 list.onkeydown = (press) => {
-  const move = MOVES[press.key];
-  if (!move || rows.length === 0 || press.altKey || press.metaKey) return;
+  if (press.key === "Enter" && chosen) open(chosen);
+  if (!MOVES[press.key] || press.altKey || press.metaKey) return;
   press.preventDefault();
-  if (!chosen && Number.isFinite(move)) return choose(latest.firstRow);
-  const wanted = rows.indexOf(chosen) + move;
-  choose(rows[Math.min(Math.max(wanted, 0), rows.length - 1)]);
+  move(MOVES[press.key]);
 };
