@@ -13,6 +13,10 @@ const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
 const CATCH_UP_MS = 1000;
 const NOT_RUNNING = "That conversation is not running.";
 
+const TEXT = { type: "string" };
+const BODY = { prompt: TEXT, session: TEXT, text: TEXT, id: TEXT, allow: { type: "boolean" } };
+
+type Body = { prompt: string; session: string; text: string; id: string; allow: boolean }; // each route takes a few
 /** `name` is what follows a route that ends in a slash. What a route returns is sent as JSON. */
 type Exchange = { request: IncomingMessage; response: ServerResponse; name: string };
 type Routes = Record<string, (exchange: Exchange) => unknown>;
@@ -30,15 +34,13 @@ export function createRoutes(agent: Agent, conversations: Conversations): Routes
 
   return {
     async "POST chat"({ request, response }) {
-      type Body = { prompt: string; session?: string };
-      const body = await readJson<Body>(request, { prompt: "string", session: "string" }, "session");
-      if (!body.prompt.trim()) refuse(400, "The prompt is empty.");
+      const { prompt, session = crypto.randomUUID() } = await readJson(request, "prompt");
+      if (!prompt.trim()) refuse(400, "The prompt is empty.");
       const listener = (event: object): void => sendEvent(response, event); // if the client leaves, the run goes on
-      await conversations.chat(body.session ?? crypto.randomUUID(), body.prompt, { listener });
+      await conversations.chat(session, prompt, { listener });
     },
     async "POST steer"({ request }) {
-      type Body = { session: string; text: string };
-      const { session, text } = await readJson<Body>(request, { session: "string", text: "string" });
+      const { session, text } = await readJson(request, "session", "text");
       if (!text.trim()) refuse(400, "The text is empty.");
       if (!isRunning(session)) refuse(404, NOT_RUNNING);
       // A run that is just ending cannot take it, and then it becomes the next one.
@@ -46,11 +48,11 @@ export function createRoutes(agent: Agent, conversations: Conversations): Routes
       return { steered: session };
     },
     async "POST cancel"({ request }) {
-      const { session } = await readJson<{ session: string }>(request, { session: "string" });
+      const { session } = await readJson(request, "session");
       return conversations.cancel(session) ? { cancelled: session } : refuse(404, NOT_RUNNING);
     },
     async "POST approve"({ request }) {
-      const { id, allow } = await readJson<{ id: string; allow: boolean }>(request, { id: "string", allow: "boolean" });
+      const { id, allow } = await readJson(request, "id", "allow");
       const wasOpen = conversations.approvals.settle(id, allow ? "allowed" : "denied");
       return wasOpen ? { allow } : refuse(404, "That question is no longer open.");
     },
@@ -108,10 +110,8 @@ async function readBody(request: IncomingMessage, limit: number): Promise<Buffer
   return Buffer.concat(reads);
 }
 
-async function readJson<Body>(request: IncomingMessage, types: Record<string, string>, optional = ""): Promise<Body> {
+async function readJson(request: IncomingMessage, ...required: (keyof Body)[]): Promise<Body> {
   const body = JSON.parse((await readBody(request, MAX_JSON_BYTES)).toString());
-  const properties = Object.fromEntries(Object.entries(types).map(([name, type]) => [name, { type }]));
-  const required = Object.keys(types).filter((name) => name !== optional);
-  validate(body, { type: "object", properties, required }, "body");
+  validate(body, { type: "object", properties: BODY, required }, "body");
   return body;
 }

@@ -1,5 +1,7 @@
 // The request for approval. It sits above the message box, so that it is in view wherever the chat is scrolled to.
 
+import { api } from "./api.js";
+import { tell } from "./chat.js";
 import { $, element, keepFocus } from "./dom.js";
 
 const ARMING_MS = 700;
@@ -8,8 +10,8 @@ const DIFF_CLASSES = { "+": "div.added", "-": "div.removed" };
 
 let shown;
 
-/** Shows this question, or none. `answer(id, allow)` says whether the answer arrived. */
-export function showApproval(approval, answer) {
+/** Shows this question, or none. */
+export function showApproval(approval) {
   if (approval?.id === shown) return;
   shown = approval?.id;
   if ($("approval").contains(document.activeElement)) keepFocus();
@@ -27,11 +29,14 @@ export function showApproval(approval, answer) {
     buttons.disabled = false;
   }, ARMING_MS);
   for (const button of [allow, deny]) {
-    button.onclick = async (click) => {
+    button.onclick = (click) => {
       if (click.detail > 1) return;
       keepFocus();
       buttons.disabled = true;
-      buttons.disabled = await answer(approval.id, button === allow);
+      api("POST", "approve", { id: approval.id, allow: button === allow }).catch((error) => {
+        tell(error.message);
+        buttons.disabled = false;
+      });
     };
   }
   $("approval").append(element("strong", `${approval.call.name} needs your approval`), ...account(approval), buttons);

@@ -6,42 +6,11 @@ import { markdown } from "./markdown.js";
 
 const NO_END = "This run has no recorded end: its process was killed, or a terminal is still running it.";
 
-const follower = new Follower($("chat"));
-let reply; // the one that is arriving
+export const chatFollower = new Follower($("chat"));
+let reply; // the one that is arriving: {text, reasoning, box}
 let call; // the one that is running
 let isOpen = false; // whether a run has begun and not ended
-
-/** One reply of the model's: its thinking, folded, and its words. */
-class Reply {
-  text = "";
-  reasoning = "";
-  #thought = element("div");
-  #thinking = element("details.thinking", element("summary", "Thinking"), this.#thought);
-  #words = element("div.message.assistant");
-  #frame = 0;
-  box = element("div", this.#thinking, this.#words);
-
-  draw() {
-    cancelAnimationFrame(this.#frame);
-    this.#frame = 0;
-    update(this.#thought, [new Text(this.reasoning.trim())]);
-    this.#thinking.hidden = this.reasoning.trim() === "";
-    update(this.#words, markdown(this.text));
-    this.#words.hidden = this.text.trim() === "";
-  }
-
-  /** Pieces can come faster than the screen is painted. */
-  drawSoon() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.draw();
-      follower.keepUp();
-    });
-  }
-
-  mark(why) {
-    this.#words.append(element("p.mark", why));
-  }
-}
+let isDrawQueued = false;
 
 /** Messages that the run has not heard yet stay at the end. */
 function add(node) {
@@ -53,19 +22,22 @@ const note = (text) => add(element("p.note", text));
 const problem = (text) => add(element("p.message.problem", text));
 
 function currentReply() {
-  if (!reply) {
-    reply = new Reply();
-    reply.draw();
-    add(reply.box);
-  }
+  reply ??= { text: "", reasoning: "", box: add(element("div")) };
   return reply;
 }
 
+/** A reply's thinking, folded, and its words. `mark` says why they break off. */
+function drawReply({ text, reasoning, box, mark }) {
+  const thinking = element("details.thinking", element("summary", "Thinking"), element("div", reasoning.trim()));
+  Object.assign(thinking, { open: box.firstChild?.open, hidden: reasoning.trim() === "" });
+  const words = element("div.message.assistant", ...markdown(text));
+  if (mark) words.append(element("p.mark", mark));
+  update(box, [thinking, words]);
+}
+
 function finishReply(whole) {
-  const finished = Object.assign(currentReply(), whole);
+  drawReply({ ...currentReply(), ...whole });
   reply = undefined;
-  finished.draw();
-  return finished;
 }
 
 function dropReply() {
@@ -81,7 +53,13 @@ function showUser(text) {
 function showPiece({ type, delta, job }) {
   if (job) return; // it may turn out to be NO_REPLY
   currentReply()[type] += delta;
-  reply.drawSoon();
+  if (isDrawQueued) return; // pieces can come faster than the screen is painted
+  isDrawQueued = true;
+  requestAnimationFrame(() => {
+    isDrawQueued = false;
+    if (reply) drawReply(reply);
+    chatFollower.keepUp();
+  });
 }
 
 const SHOW = {
@@ -104,8 +82,7 @@ const SHOW = {
     note(`Trying again after: ${message}`);
   },
   assistant({ text, answer = text, reasoning, finish, noReply }) {
-    const finished = finishReply({ text: answer, reasoning });
-    if (finish === "length") finished.mark("Cut off here");
+    finishReply({ text: answer, reasoning, mark: finish === "length" && "Cut off here" });
     if (noReply) note("It had nothing to report.");
   },
   tool_call({ name, args }) {
@@ -129,10 +106,10 @@ const SHOW = {
   reminder: ({ text }) => problem(text),
   final({ status, text, fault, partial, job }) {
     isOpen = false;
-    if (partial) finishReply({ text: partial }).mark("Stopped here");
+    if (partial) finishReply({ text: partial, mark: "Stopped here" });
     dropReply();
     if (status === "waiting") finishReply({ text });
-    else if (status !== "done" && !job) problem(fault ?? text); // a job's is told in the reminder that follows
+    else if (status !== "done" && !fault && !job) problem(text); // a warning tells those, or a reminder
   },
 };
 
@@ -159,22 +136,18 @@ export function endChat() {
 export function showUnheard(text) {
   const message = element("p.message.user.unheard", text, element("span.mark", "The agent hears this after its step"));
   $("chat").append(message);
-  follower.toEnd();
+  chatFollower.toEnd();
   return message;
 }
 
-export function tell(kind, text) {
-  if (kind === "problem") problem(text);
-  else note(text);
-  follower.toEnd();
+/** Something that the page itself has to say. */
+export function tell(text, { isProblem = true } = {}) {
+  add(element(isProblem ? "p.message.problem" : "p.note", text));
+  chatFollower.toEnd();
 }
 
 export function clearChat() {
-  dropReply();
-  call = undefined;
-  isOpen = false;
+  endChat();
   $("chat").replaceChildren();
-  follower.toEnd();
+  chatFollower.toEnd();
 }
-
-export { follower as chatFollower };

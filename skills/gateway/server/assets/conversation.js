@@ -1,6 +1,6 @@
 // The conversation on show. Opening one draws what is stored, and from then on its events are drawn as they come.
 
-import { api, get, rememberSession } from "./api.js";
+import { get, rememberSession } from "./api.js";
 import { showApproval } from "./approval.js";
 import { chatFollower, clearChat, endChat, showInChat, showUnheard, showUntraced, tell } from "./chat.js";
 import { $, keepFocus } from "./dom.js";
@@ -64,13 +64,11 @@ function draw({ messages, events, warnings, draft = {}, unheard = [], running })
   const traceBegins = events[0]?.time ?? Infinity;
   for (const message of messages.filter(({ timestamp }) => timestamp < traceBegins)) showUntraced(message);
   for (const event of events) apply(event);
-  for (const [type, delta] of Object.entries(draft)) {
-    if (delta) apply({ type, delta });
-  }
+  for (const [type, delta] of Object.entries(draft)) apply({ type, delta });
   for (const text of unheard) showUnheard(text);
   if (!running && shown.running) shown.activity = ""; // the last run has no end
   if (!running) endChat();
-  for (const warning of warnings) tell("problem", warning);
+  for (const warning of warnings) tell(warning);
   chatFollower.toEnd();
   timelineFollower.keepUp();
 }
@@ -109,16 +107,5 @@ function showState() {
   $("examples").hidden = shown.running;
   $("prompt").placeholder = shown.running ? "Write to steer the run" : "Ask for something";
   $("show-chat").textContent = approval ? "Chat (waiting)" : "Chat";
-  showApproval(approval, answer);
-}
-
-/** Says whether the server took the answer. */
-async function answer(id, allow) {
-  try {
-    await api("POST", "approve", { id, allow });
-    return true;
-  } catch (error) {
-    tell("problem", error.message);
-    return false;
-  }
+  showApproval(approval);
 }

@@ -19,7 +19,8 @@ const PUPPET_PROMPTS = {
 let isSending = false;
 let connection = new AbortController();
 
-const reporting = (action) => (event) => action(event).catch((error) => tell("problem", error.message));
+const keepDraft = () => sessionStorage.setItem("draft", $("prompt").value);
+const reporting = (action) => (event) => action(event).catch((error) => tell(error.message));
 
 async function showInfo() {
   const { model, workspace } = await get("info");
@@ -75,26 +76,20 @@ async function connect() {
   }
 }
 
-/** Says whether the server took it. */
 async function send(text) {
-  if (isSending || !text.trim()) return false;
+  if (isSending || !text.trim()) return;
   isSending = true;
   try {
     getSelection().removeAllRanges();
     chatFollower.toEnd();
     const hasSteered = shown.running && (await steer(text));
     if (!hasSteered) await startRun(text);
-    return true;
+    // Only now, so that a refused message is not lost. What was typed meanwhile is kept too.
+    if ($("prompt").value.startsWith(text)) $("prompt").value = $("prompt").value.slice(text.length);
+    keepDraft();
   } finally {
     isSending = false;
   }
-}
-
-async function sendDraft() {
-  const text = $("prompt").value;
-  // The box is emptied only afterwards, so that a refused message is not lost. What was typed meanwhile is kept too.
-  if (await send(text)) $("prompt").value = $("prompt").value.replace(text, "");
-  sessionStorage.draft = $("prompt").value;
 }
 
 /** Says whether there was still a run to steer. */
@@ -132,7 +127,7 @@ async function upload() {
   const [file] = $("file").files;
   $("file").value = "";
   await api("PUT", `files/${encodeURIComponent(file.name)}`, file);
-  tell("note", `${file.name} is in the workspace.`);
+  tell(`${file.name} is in the workspace.`, { isProblem: false });
 }
 
 function showPane(pane) {
@@ -143,10 +138,10 @@ function showPane(pane) {
 
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  reporting(sendDraft)();
+  reporting(send)($("prompt").value);
 };
 $("prompt").value = sessionStorage.draft ?? "";
-$("prompt").oninput = () => sessionStorage.setItem("draft", $("prompt").value);
+$("prompt").oninput = keepDraft;
 $("prompt").onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
