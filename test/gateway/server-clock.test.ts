@@ -157,7 +157,7 @@ test("two servers run a job once between them", async () => {
 
 test("a job's risky call is asked about, and denied as timed out if nobody answers", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }]));
-  const gateway = await gatewayFor(scene, { approvalMs: 1 });
+  const gateway = await gatewayFor(scene, { patienceSeconds: 0.001 });
   storeJob(scene);
   await tick(gateway);
   expect(gateway.events.filter(({ type }) => type === "approval")).toHaveLength(1);

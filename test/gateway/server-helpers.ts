@@ -3,6 +3,7 @@
 import { onTestFinished } from "bun:test";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { Approvals } from "../../skills/gateway/server/approvals.ts";
 import { Conversations } from "../../skills/gateway/server/conversations.ts";
 import { listen, PROJECT, until } from "../helpers.ts";
 
@@ -47,8 +48,9 @@ export async function serve(scene, options) {
 
 /** The gateway in this process, where a test can choose the time, or how long an approval may wait. */
 export async function gatewayFor(scene, options) {
-  const agent = await scene.agent({ use: ["schedule"] });
-  const conversations = new Conversations(agent, options);
+  const approvals = Object.assign(new Approvals(), options);
+  const agent = await scene.agent({ use: ["schedule"], approve: (call, run) => approvals.ask(call, run) });
+  const conversations = new Conversations(agent, approvals);
   const stop = new AbortController();
   onTestFinished(() => {
     stop.abort();

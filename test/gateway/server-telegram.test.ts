@@ -322,7 +322,7 @@ test("a job's answer goes to its chat even after /new, and NO_REPLY makes no sou
 test("an approval that nobody answers is denied, and both the chat and the model hear that it timed out", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }]));
   const bot = await fakeTelegram();
-  const { agent, conversations } = await gatewayFor(scene, { approvalMs: 1 });
+  const { agent, conversations } = await gatewayFor(scene, { patienceSeconds: 0.001 });
   const channel = new Telegram({ token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: ["7"] }, () => {});
   const stop = new AbortController();
   const serving = new Chats(agent, conversations, channel).serve(stop.signal).catch(() => {});

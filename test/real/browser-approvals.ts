@@ -66,7 +66,7 @@ onEachScreen("an approval that is left alone says that it timed out", async (scr
   const scene = await stage(asks(["exec", { command: "touch a" }]));
   function edit(project) {
     const file = join(project, "skills/gateway/server/approvals.ts");
-    scene.write(file, scene.read(file).replace("10 * 60_000", "300"));
+    scene.write(file, scene.read(file).replace("10 * 60", "0.3"));
   }
   const { page, say, see } = await openPage(scene, screen, { edit });
   await say("Go");

@@ -15,7 +15,7 @@ function draftJob(request: Request, run: Run): Omit<Job, "id"> {
   const due = firstTime(request, new Date()).toISOString();
   const prompt = request.prompt?.trim();
   if (!prompt) throw new Error("add needs a prompt: what you are to do when the time comes.");
-  const session = run.parent ?? run.session; // nobody reads a subagent's session
+  const session = String(run.header.parent ?? run.session); // nobody reads a subagent's session
   const { workspace } = run.agent;
   const when = { in: request.in || undefined, every: request.every, cron: request.cron || undefined };
   return { prompt, ...when, due, session, workspace };

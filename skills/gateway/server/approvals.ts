@@ -1,9 +1,9 @@
 // Asking the user about a risky call. A question belongs to its conversation, not to a connection, so it can be
 // answered from any tab or chat, also by a client that left and came back.
 
-import type { Run, ToolCall } from "../../../agent-loop-mini.ts";
+import { deadline, type Run, type ToolCall } from "../../../agent-loop-mini.ts";
 
-export const APPROVAL_MS = 10 * 60_000;
+const PATIENCE_SECONDS = 10 * 60;
 const FILE_TOOLS = ["write_file", "edit_file"];
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 
@@ -26,31 +26,24 @@ export type ApprovalEvent = { id: string; session: string; time: number } & (
 );
 
 export class Approvals {
+  announce = (_event: ApprovalEvent): void => {}; // conversations.ts fills this in
+  patienceSeconds = PATIENCE_SECONDS;
   private open = new Map<string, { approval: Approval; settle(outcome: Outcome): void }>();
-  private announce: (event: ApprovalEvent) => void;
-  private patienceMs: number;
-
-  constructor(announce: (event: ApprovalEvent) => void, patienceMs: number) {
-    this.announce = announce;
-    this.patienceMs = patienceMs;
-  }
 
   /** This is `agent.approve`. It denies by throwing, because the error's message becomes the call's result. */
   async ask(call: Call, run: Run): Promise<boolean> {
     if (run.signal.aborted) throw new Error(DENIALS.cancelled);
     const id = crypto.randomUUID();
-    const session = run.parent ?? run.session;
-    const approval = { id, session, call, text: run.agent.auth.mask(accountOf(call)) };
-    const cancel = (): boolean => this.settle(id, "cancelled");
-    run.signal.addEventListener("abort", cancel);
-    const timer = setTimeout(() => this.settle(id, "timed out"), this.patienceMs);
+    const session = String(run.header.parent ?? run.session);
+    const approval = { id, session, call, text: run.agent.secrets.mask(accountOf(call)) };
+    const { signal, timer } = deadline(this.patienceSeconds, run.signal);
+    signal.addEventListener("abort", () => this.settle(id, run.signal.aborted ? "cancelled" : "timed out"));
 
     const outcome = await new Promise<Outcome>((settle) => {
       this.open.set(id, { approval, settle });
       this.announce({ type: "approval", ...approval, time: Date.now() });
     });
     clearTimeout(timer);
-    run.signal.removeEventListener("abort", cancel);
     this.announce({ type: "decision", id, outcome, session, time: Date.now() });
     if (outcome !== "allowed") throw new Error(DENIALS[outcome]);
     return true;

@@ -1,9 +1,9 @@
 // Conversations as they are on disk. A session holds what the model is told, and its trace what happened. The page is
 // drawn from the trace, because only that has the user's own words, the errors, and how each run ended.
 
-import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, appendLine, type Message } from "../../../agent-loop-mini.ts";
+import { type Agent, appendLine, readJsonLines, type SessionEntry, stat } from "../../../agent-loop-mini.ts";
+import { listSessions } from "../../companions/sessions/list.ts";
 import { type GatewayEvent, withNotes } from "./events.ts";
 
 const TITLE_LENGTH = 80;
@@ -21,7 +21,8 @@ export class Archive {
 
   /** Only this workspace's conversations are ours to show or delete. */
   sessions(): string[] {
-    return [...this.agent.sessions.list(this.agent.workspace)];
+    const all = [...listSessions(this.agent)];
+    return all.filter(({ header }) => header.workspace === this.agent.workspace && !header.parent).map(({ id }) => id);
   }
 
   /** A trace is only ever added to, so it is read again only if its size has changed. */
@@ -29,7 +30,7 @@ export class Archive {
     const known = this.summaries;
     this.summaries = new Map();
     return this.sessions().map((session) => {
-      const traceSize = statSync(this.tracePath(session), { throwIfNoEntry: false })?.size;
+      const traceSize = stat(this.tracePath(session))?.size;
       let entry = known.get(session);
       if (!entry || entry.traceSize !== traceSize) entry = { traceSize, summary: this.summarise(session) };
       this.summaries.set(session, entry);
@@ -37,18 +38,13 @@ export class Archive {
     });
   }
 
-  read(session: string): { messages: Message[]; events: GatewayEvent[]; warnings: string[] } {
+  read(session: string): { messages: SessionEntry[]; events: GatewayEvent[]; warnings: string[] } {
     const warnings: string[] = [];
-    const isSaved = existsSync(this.agent.sessions.path(session));
-    const entries = isSaved ? this.agent.sessions.read(session, (warning) => warnings.push(warning)) : [];
+    const entries = this.agent.sessions.read(session, (warning) => warnings.push(warning));
     const messages = entries.filter((entry) => entry.role !== "checkpoint");
     const events: GatewayEvent[] = [];
-    const lines = existsSync(this.tracePath(session)) ? readFileSync(this.tracePath(session), "utf8").split("\n") : [];
-    for (const line of lines) {
-      try {
-        const event = JSON.parse(line);
-        if (event.type) events.push(withNotes(event, events.at(-1)));
-      } catch {}
+    for (const line of readJsonLines(this.tracePath(session))) {
+      if (line.type) events.push(withNotes(line as GatewayEvent, events.at(-1)));
     }
     restorePartialAnswers(events, messages);
     return { messages, events, warnings };
@@ -88,7 +84,7 @@ function marksOf(events: GatewayEvent[]): Partial<Summary> {
 }
 
 /** A reply that a cancel cut short has no event, but the session has it, stamped between the request and the end. */
-function restorePartialAnswers(events: GatewayEvent[], messages: Message[]): void {
+function restorePartialAnswers(events: GatewayEvent[], messages: SessionEntry[]): void {
   const replies = messages.filter((message) => message.role === "assistant");
   let askedAt = Infinity; // when the request that has no reply yet was made
   for (const event of events) {

@@ -8,6 +8,7 @@
 export type Channel = {
   name: string; // its sessions are named NAME-USER, and the setting that lists its users is NAME_ALLOW
   limit: number; // the longest message that the app takes
+  token: string; // it is masked as a model's key is
   allowed: string[]; // user ids
   listen(inbox: Inbox, signal: AbortSignal): Promise<void>; // until the signal fires; rejecting ends the server
   send(user: string, text: string): Promise<void>;

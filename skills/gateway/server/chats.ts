@@ -44,7 +44,10 @@ export class Chats implements Inbox {
       empty: { version: 1, seen: [], sessions: {}, unfinished: [] },
       properties: { seen: TEXTS, sessions: { type: "object" }, unfinished: TEXTS },
     });
-    agent.hooks.push({ systemPrompt: (run) => (this.userOf(run.session) && !run.parent ? PLAIN_TEXT : undefined) });
+    agent.secrets.hide(channel.token);
+    agent.hooks.push({
+      systemPrompt: (run) => (this.userOf(run.session) && !run.header.parent ? PLAIN_TEXT : undefined),
+    });
   }
 
   async serve(signal: AbortSignal): Promise<void> {

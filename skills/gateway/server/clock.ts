@@ -102,7 +102,7 @@ async function finish({ agent, conversations, chats }: Gateway, job: Job, fault?
     });
   try {
     const text = `Reminder: ${job.prompt}\n\nThe agent could not act on it. ${fault}`;
-    if (fault) conversations.announce(job.session, { type: "reminder", text: agent.auth.mask(text) });
+    if (fault) conversations.announce(job.session, { type: "reminder", text: agent.secrets.mask(text) });
     const chat = chats.find((chat) => chat.userOf(job.session));
     await (chat ? chat.onceSent(job.session, forget) : forget());
   } catch (error) {

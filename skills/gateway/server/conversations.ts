@@ -1,8 +1,9 @@
 // The one way in. The page, a chat app and the clock all start their runs here, through one queue per conversation,
 // and all hear of every run through one stream of events. This is to the gateway what §11 is to the terminal.
 
-import { type Agent, type Args, type FinalEvent, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
-import { APPROVAL_MS, Approvals } from "./approvals.ts";
+import { type Agent, type Args, type FinalEvent, type Run, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
+import { unheard } from "../../companions/steering/extension.ts";
+import type { Approvals } from "./approvals.ts";
 import { Archive } from "./archive.ts";
 import { erase } from "./erase.ts";
 import type { GatewayEvent, News } from "./events.ts";
@@ -16,7 +17,8 @@ type Turn = { header?: Args; listener?: Listener };
 type Busy = {
   queue: Promise<unknown>;
   cancel: AbortController; // for the turns that have not been cancelled yet
-  turn?: { signal: AbortSignal; listener?: Listener }; // the one that is running
+  run?: Run; // the one that is going
+  listener?: Listener;
 };
 
 export class Conversations {
@@ -27,16 +29,11 @@ export class Conversations {
   private busy = new Map<string, Busy>();
   private watchers = new Set<Listener>();
 
-  constructor(agent: Agent, { askFirst = true, approvalMs = APPROVAL_MS } = {}) {
+  constructor(agent: Agent, approvals: Approvals) {
     this.agent = agent;
     this.archive = new Archive(agent);
-    this.approvals = new Approvals((event) => this.publish(this.timeline.add(event)), approvalMs);
-    agent.approve = askFirst ? (call, run) => this.approvals.ask(call, run) : () => true;
-    agent.hooks.push({
-      onEvent: (event, run) => {
-        if (!run.parent) this.publish(this.timeline.add(event, run));
-      },
-    });
+    this.approvals = approvals;
+    approvals.announce = (event) => this.publish(this.timeline.add(event));
   }
 
   /** Hears the events of every conversation. Returns the way to stop. */
@@ -46,7 +43,7 @@ export class Conversations {
   }
 
   private publish(event: GatewayEvent): void {
-    this.busy.get(event.session)?.turn?.listener?.(event);
+    this.busy.get(event.session)?.listener?.(event);
     for (const watcher of this.watchers) watcher(event);
   }
 
@@ -65,8 +62,7 @@ export class Conversations {
 
   /** Says whether a run took the message. One that is being cancelled would store it, but never answer. */
   private steer(session: string, text: string): boolean {
-    const turn = this.busy.get(session)?.turn;
-    if (!turn || turn.signal.aborted || !this.agent.steer(session, text)) return false;
+    if (this.busy.get(session)?.run?.signal.aborted || !this.agent.steer(session, text)) return false;
     // The run cannot hear the message while it waits for a yes, and whoever writes instead of pressing Allow means no.
     for (const { id } of this.approvals.list(session)) this.approvals.settle(id, "steered");
     return true;
@@ -78,10 +74,11 @@ export class Conversations {
     const busy = earlier ?? { queue: Promise.resolve(), cancel: new AbortController() };
     this.busy.set(session, busy);
     const { signal } = busy.cancel;
-    const start = (): Promise<FinalEvent> => {
-      busy.turn = { signal, listener };
-      return runEmbeddedAgent(this.agent, prompt, { session, signal, header });
+    const onEvent = (event: GatewayEvent, run: Run): void => {
+      Object.assign(busy, { run, listener });
+      this.publish(this.timeline.add(event, run));
     };
+    const start = (): Promise<FinalEvent> => runEmbeddedAgent(this.agent, prompt, { session, signal, header, onEvent });
     const turn = earlier ? earlier.queue.then(start) : start();
     const settled = turn.catch(() => {});
     busy.queue = settled;
@@ -120,8 +117,12 @@ export class Conversations {
 
   read(session: string): object {
     const { messages, events, warnings } = this.archive.read(session);
-    const unheard = this.agent.running.get(session)?.inbox;
-    const state = { approvals: this.approvals.list(session), running: this.busy.has(session), unheard };
+    const busy = this.busy.get(session);
+    const state = {
+      approvals: this.approvals.list(session),
+      running: Boolean(busy),
+      unheard: busy?.run && unheard(busy.run),
+    };
     return { session, messages, warnings, ...this.timeline.complete(session, events), ...state };
   }
 

@@ -1,12 +1,11 @@
 // Deleting a conversation: all that was stored for it and for its subagents, and nothing that another one needs.
 
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type Agent, asObject, parseJson } from "../../../agent-loop-mini.ts";
+import { type Agent, listFolder } from "../../../agent-loop-mini.ts";
+import { listSessions } from "../../companions/sessions/list.ts";
 import { scheduleFile } from "../schedule/jobs.ts";
 
-const listFolder = (folder: string): string[] =>
-  existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
 const OWN_FOLDERS = ["traces", "seen", "counts", "sessions"]; // the session goes last, so a failure can be tried again
 const SHARED_FOLDERS = ["images", "output"]; // a file there is named by its content, and results refer to it by name
 
@@ -15,10 +14,7 @@ export async function erase(agent: Agent, session: string): Promise<void> {
   const unlock = await sessions.lock(session); // a terminal may have it open
   try {
     await cancelJobs(agent, session);
-    const all = listFolder(join(home, "sessions")).map((p) => ({
-      id: basename(p, ".jsonl"),
-      header: asObject(parseJson(readFileSync(p, "utf8").split("\n")[0])),
-    }));
+    const all = [...listSessions(agent)];
     const family = new Set([session]); // a loop over a Set also visits what is added on the way
     for (const parent of family) {
       for (const { id, header } of all) if (header.parent === parent) family.add(id);
@@ -27,7 +23,7 @@ export async function erase(agent: Agent, session: string): Promise<void> {
     const files = SHARED_FOLDERS.flatMap((folder) => listFolder(join(home, folder)));
     const own = files.filter((file) => family.has(basename(file).split("@")[0]));
     const ours = [...family].map((id) => sessions.path(id));
-    const others = listFolder(join(home, "sessions")).filter((path) => !ours.includes(path));
+    const others = all.filter(({ id }) => !family.has(id)).map(({ id }) => sessions.path(id));
     const named = namedIn(ours, files);
     const needed = namedIn(others, named);
     for (const file of [...own, ...named.filter((file) => !needed.includes(file))]) rmSync(file, { force: true });

@@ -7,9 +7,11 @@
 
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { type Agent, createAgent, describe, readSettings } from "../../../agent-loop-mini.ts";
+import type { Agent, Options } from "../../../agent-loop-mini.ts";
+import { BUNDLED_SKILLS, createAgent, describe, readSettings, splitList } from "../../../agent-loop-mini.ts";
+import { Approvals } from "./approvals.ts";
 import type { Channel } from "./channel.ts";
 import { Chats } from "./chats.ts";
 import { runClock } from "./clock.ts";
@@ -27,31 +29,23 @@ const FLAGS = {
   yes: { type: "boolean", short: "y" },
   help: { type: "boolean", short: "h" },
 } as const;
-type Flags = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"];
 
 const log = (line: string): void => console.error(line);
-const bundled = (folder: string): string => fileURLToPath(new URL(`../../${folder}`, import.meta.url));
 
 /** An extension may supply a model, so only a started agent can tell that there is none. */
-async function startAgent(flags: Flags): Promise<Agent> {
-  const settings = readSettings();
-  const named = flags.use?.flatMap((names) => names.split(",")) ?? [];
-  const use = [...(settings.use ?? []), "schedule", ...named];
-  const options = { ...settings, model: flags.model ?? settings.model, use, workspace: flags.workspace, log };
+async function startAgent(options: Options & { use: string[] }): Promise<Agent> {
   const agent = await createAgent(options);
   if (agent.model) return agent;
   await agent.close();
-  if (settings.baseUrl || settings.keys?.length) throw new Error("LLM_MODEL is not set. Put its name in .env.");
+  if (options.baseUrl || options.keys?.length) throw new Error("LLM_MODEL is not set. Put its name in .env.");
   log("No model is configured, so the page runs the puppet. To connect one, see .env.example.");
-  return createAgent({ ...options, use: [bundled("learn/puppet"), ...use] });
+  return createAgent({ ...options, use: [join(BUNDLED_SKILLS, "learn", "puppet"), ...options.use] });
 }
 
 /** To add a chat app, add it here. */
-function openChannels(agent: Agent): Channel[] {
+function openChannels(): Channel[] {
   const telegram = readTelegramSettings();
-  if (!telegram) return [];
-  agent.auth.hide(telegram.token);
-  return [new Telegram(telegram, log)];
+  return telegram ? [new Telegram(telegram, log)] : [];
 }
 
 /** Serves until it is told to stop, or a channel fails for good. */
@@ -63,14 +57,23 @@ async function serve(): Promise<void> {
   const { signal } = stop;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stop.abort());
 
-  const agent = await startAgent(flags);
-  const conversations = new Conversations(agent, { askFirst: !flags.yes });
+  const settings = readSettings();
+  const channels = openChannels();
+  const approvals = new Approvals();
+  const agent = await startAgent({
+    ...settings,
+    model: flags.model ?? settings.model,
+    use: [...settings.use, "schedule", ...splitList(flags.use?.join())],
+    workspace: flags.workspace,
+    approve: (call, run) => flags.yes || approvals.ask(call, run),
+    log,
+  });
+  const conversations = new Conversations(agent, approvals);
   const token = crypto.randomUUID().replaceAll("-", "");
   const server = createHttpServer(agent, conversations, token);
   const parts: Promise<void>[] = [];
   try {
     readSources(agent);
-    const channels = openChannels(agent);
     const chats = channels.map((channel) => new Chats(agent, conversations, channel));
     await once(server.listen(Number(flags.port), "127.0.0.1"), "listening");
     // The token is after the #, which a browser never sends to any server.

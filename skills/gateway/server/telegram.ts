@@ -6,11 +6,11 @@
 
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Args, describe } from "../../../agent-loop-mini.ts";
+import { type Args, deadline, describe } from "../../../agent-loop-mini.ts";
 import type { Channel, Inbox } from "./channel.ts";
 
 const POLL_SECONDS = 30;
-const ANSWER_MS = (POLL_SECONDS + 15) * 1000; // a connection can die without a word
+const ANSWER_SECONDS = POLL_SECONDS + 15; // a connection can die without a word
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
 const TOKEN = /^\d+:[\w-]+$/;
@@ -46,15 +46,17 @@ export function readTelegramSettings(env = process.env): Settings | undefined {
 export class Telegram implements Channel {
   name = "telegram";
   limit = 4096;
+  token: string;
   allowed: string[];
-  private settings: Settings;
+  private url: string;
   private log: (line: string) => void;
   private closing = new AbortController();
   private messageIds = new Map<string, number>(); // by question: the message that has its buttons
 
-  constructor(settings: Settings, log: (line: string) => void) {
-    this.allowed = settings.allowed;
-    this.settings = settings;
+  constructor({ token, allowed, url }: Settings, log: (line: string) => void) {
+    this.token = token;
+    this.allowed = allowed;
+    this.url = url;
     this.log = log;
   }
 
@@ -129,7 +131,7 @@ export class Telegram implements Channel {
       if (answer.ok) return answer.result;
       signal.throwIfAborted();
       const { error_code: code, description, parameters } = answer;
-      const problem = `Telegram's ${method} failed: ${description.replaceAll(this.settings.token, "TOKEN")}.`;
+      const problem = `Telegram's ${method} failed: ${description.replaceAll(this.token, "TOKEN")}.`;
       if (code === 401 || code === 404) throw new Error(`${problem} TELEGRAM_BOT_TOKEN is wrong. ${TOKEN_ADVICE}`);
       const mayPass = method === "getUpdates" || code === 429 || code >= 500;
       if (!mayPass) throw new Error(problem);
@@ -149,14 +151,9 @@ export class Telegram implements Channel {
 
   /** Never throws. Whatever is not Telegram's own answer, such as a proxy's page, counts as a server's error. */
   private async attempt<Result>(method: string, body: Args, signal: AbortSignal): Promise<Answer<Result>> {
-    const { url, token } = this.settings;
-    const limit = new AbortController();
-    const giveUp = (): void => limit.abort();
-    const timer = setTimeout(giveUp, ANSWER_MS);
-    signal.addEventListener("abort", giveUp);
+    const limit = deadline(ANSWER_SECONDS, signal);
     try {
-      signal.throwIfAborted();
-      const response = await fetch(`${url}/bot${token}/${method}`, {
+      const response = await fetch(`${this.url}/bot${this.token}/${method}`, {
         method: "POST",
         headers: { "content-type": "application/json" },
         body: JSON.stringify(body),
@@ -169,8 +166,7 @@ export class Telegram implements Channel {
     } catch (error) {
       return { ok: false, error_code: 500, description: describe(error) };
     } finally {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", giveUp);
+      clearTimeout(limit.timer);
     }
   }
 }

@@ -32,10 +32,10 @@ export class Timeline {
     if (run) event.source = cite(findStop());
     if (run && event.type === "detail" && event.label === "request") {
       // The body is most of a run's size, so it is sent only to a client that asks for it.
-      const { body = run.request, ...rest } = asObject(event.data);
+      const { body, ...rest } = asObject(event.data);
       event.data = rest;
       event.window = measureWindow(asObject(body), run.agent.contextTokens);
-      kept.requests.set(event.number, run.agent.auth.mask(JSON.stringify(body)));
+      kept.requests.set(event.number, run.agent.secrets.mask(JSON.stringify(body)));
     }
     if (event.type === "final" && event.status === "aborted") event.partial = kept.draft.text;
     if (["assistant", "retry", "final"].includes(event.type)) kept.draft = {};
