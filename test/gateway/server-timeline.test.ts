@@ -16,13 +16,15 @@ test("reading a conversation gives the events that were streamed, with a termina
   expect(events.filter(({ type }) => type === "user").map(({ text }) => text)).toEqual(["first", "second", "third"]);
 });
 
-test("after a restart, each event cites the line that it cited before", async () => {
+test("after a restart, each event cites the line that it cited before, or none", async () => {
   const scene = await stage(refuses(500), asks(["read_file", { path: "absent" }]), refuses(400));
   const first = await serve(scene);
   const streamed = (await first.chat("go")).filter(({ type }) => type !== "detail");
   await first.stop();
   const { events } = await (await serve(scene)).json("GET conversations/s");
-  expect(events.map(({ source }) => source)).toEqual(streamed.map(({ source }) => source));
+  // Two lines emit a retry, and the trace does not say which.
+  const known = streamed.map(({ type, source }) => (type === "retry" ? undefined : source));
+  expect(events.map(({ source }) => source)).toEqual(known);
 });
 
 test("each request says what fills the window, and can be read whole", async () => {

@@ -58,7 +58,7 @@ onEachScreen("Markdown is formatted, markup stays text, and streamed thinking is
   await see("Bare.");
   await page.reload();
   await see("Bare.");
-  expect(await page.locator(".thinking div").allTextContents()).toEqual(["Let me ponder.", "In tags."]);
+  expect(await page.locator(".thinking div").allTextContents()).toEqual(["Let me ponder.", "<think>In tags.</think>"]);
   expect(await page.innerText("#chat")).not.toContain("In tags.");
 });
 

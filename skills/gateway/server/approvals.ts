@@ -34,7 +34,7 @@ export class Approvals {
   async ask(call: Call, run: Run): Promise<boolean> {
     if (run.signal.aborted) throw new Error(DENIALS.cancelled);
     const id = crypto.randomUUID();
-    const session = String(run.header.parent ?? run.session);
+    const session = run.header.parent ?? run.session;
     const approval = { id, session, call, text: run.agent.secrets.mask(accountOf(call)) };
     const { signal, timer } = deadline(this.patienceSeconds, run.signal);
     signal.addEventListener("abort", () => this.settle(id, run.signal.aborted ? "cancelled" : "timed out"));

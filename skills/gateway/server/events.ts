@@ -17,6 +17,7 @@ type Notes = {
   source?: Citation;
   window?: Window; // on a request's detail
   job?: boolean; // on each event of a run that the clock began, until the user joins in
+  thought?: string; // on an answer whose text begins with one
   noReply?: boolean; // on an answer that was nothing but NO_REPLY
   partial?: string; // on the final event of a run that was cancelled in mid-answer
 };
@@ -27,9 +28,12 @@ export function withNotes(bare: GatewayEvent, prior?: GatewayEvent): GatewayEven
   const event = { ...bare };
   const isJob = event.type === "user" ? isJobPrompt(event.text) : prior?.job && event.type !== "steer";
   if (isJob) event.job = true;
-  if (event.type !== "assistant" || !event.text.includes("NO_REPLY")) return event;
+  if (event.type !== "assistant") return event;
+  const { text, answer = text } = event;
+  if (answer !== text && text.endsWith(answer)) event.thought = text.slice(0, text.length - answer.length);
+  if (!answer.includes("NO_REPLY")) return event;
   // A user may well ask about the word, so in their own runs it goes only where it stands alone.
-  event.answer = (event.answer ?? event.text).replace(isJob ? NO_REPLY : NO_REPLY_LINE, "").trim();
+  event.answer = answer.replace(isJob ? NO_REPLY : NO_REPLY_LINE, "").trim();
   event.noReply = event.answer === "";
   return event;
 }

@@ -68,8 +68,7 @@ export class Replies {
   }
 
   private blocksOf(text: string): string[] {
-    const chunker = new BlockChunker(this.channel.limit);
-    return [...chunker.push(text.toWellFormed()), ...chunker.flush()];
+    return new BlockChunker(this.channel.limit).push(text.toWellFormed(), true);
   }
 
   private startTyping(user: string, session: string): void {

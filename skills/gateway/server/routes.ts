@@ -3,7 +3,8 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { type Agent, describe, locate, validate, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, locate, validate } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 import type { Conversations } from "./conversations.ts";
 import { excerptOf } from "./sources.ts";
 

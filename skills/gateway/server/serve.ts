@@ -11,6 +11,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import type { Agent, Options } from "../../../agent-loop-mini.ts";
 import { BUNDLED_SKILLS, createAgent, describe, readSettings, splitList } from "../../../agent-loop-mini.ts";
+import { defaultExtensions } from "../../companions/defaults/extension.ts";
 import { Approvals } from "./approvals.ts";
 import type { Channel } from "./channel.ts";
 import { Chats } from "./chats.ts";
@@ -57,13 +58,12 @@ async function serve(): Promise<void> {
   const { signal } = stop;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stop.abort());
 
-  const settings = readSettings();
+  const settings = readSettings(flags.model);
   const channels = openChannels();
   const approvals = new Approvals();
   const agent = await startAgent({
     ...settings,
-    model: flags.model ?? settings.model,
-    use: [...settings.use, "schedule", ...splitList(flags.use?.join())],
+    use: [...defaultExtensions(), "schedule", ...splitList(flags.use?.join())],
     workspace: flags.workspace,
     approve: (call, run) => flags.yes || approvals.ask(call, run),
     log,

@@ -1,14 +1,13 @@
 // The code behind an event. Clients get names and never paths, so they can ask only for source that an event has cited.
 
-import { readdirSync, statSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Agent } from "../../../agent-loop-mini.ts";
+import { type Agent, listFolder, stat } from "../../../agent-loop-mini.ts";
 import { linesOf, type Stop, stopAt } from "../../learn/explain/extension.ts";
 
 const MAIN_FILE = fileURLToPath(new URL("../../../agent-loop-mini.ts", import.meta.url));
 // No skill emits these.
-const OWN_EVENTS = ["user", "request", "retry", "assistant", "tool_call", "observation", "block", "error", "final"];
+const OWN_EVENTS = ["user", "request", "assistant", "tool_call", "observation", "block", "error", "final"];
 
 export type Citation = { section: string; file: string; line: number; comment: string };
 /** `isEdited` means that the file on disk is no longer the code that runs. */
@@ -21,7 +20,7 @@ const nameOf = (stop: Stop): string => relative(dirname(MAIN_FILE), stop.file);
 
 /** Line numbers are those of the code that was loaded. `linesOf` keeps what it reads, so we read before any edit. */
 export function readSources(agent: Agent): void {
-  const files = agent.extensions.flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
+  const files = [...agent.extensions].flatMap(listFolder);
   for (const file of files) if (file.endsWith(".ts")) linesOf(file);
   const lines = linesOf(MAIN_FILE);
   for (const type of OWN_EVENTS) {
@@ -50,6 +49,6 @@ export function excerptOf(name: string): Excerpt | undefined {
   const isHeading = (text: string): boolean => text.startsWith("// ───");
   const start = Math.max(0, lines.slice(0, stop.line).findLastIndex(isHeading));
   const end = lines.findIndex((text, at) => at >= stop.line && isHeading(text));
-  const isEdited = statSync(stop.file).mtimeMs > performance.timeOrigin;
+  const isEdited = (stat(stop.file)?.mtimeMs ?? Infinity) > performance.timeOrigin;
   return { file: nameOf(stop), firstLine: start + 1, lines: lines.slice(start, end < 0 ? undefined : end), isEdited };
 }

@@ -1,7 +1,7 @@
 // What a learner wants to see of a run, and the trace leaves out: the details, the line that emitted each event, and
 // each request whole. On disk that would repeat the conversation at every step, so the latest runs are kept in memory.
 
-import { type Args, asObject, type Run } from "../../../agent-loop-mini.ts";
+import type { Args, Run } from "../../../agent-loop-mini.ts";
 import { findStop } from "../../learn/explain/extension.ts";
 import { type GatewayEvent, type Window, withNotes } from "./events.ts";
 import { cite, emitterOf } from "./sources.ts";
@@ -21,7 +21,7 @@ export class Timeline {
   /** Call this from `onEvent`, where the stack still shows which line is acting. Returns the event with its notes. */
   add(bare: GatewayEvent, run?: Run): GatewayEvent {
     const { session } = bare;
-    const kept = this.going.get(session) ?? { session, events: [], requests: new Map(), draft: {}, size: 0 };
+    const kept: Kept = this.going.get(session) ?? { session, events: [], requests: new Map(), draft: {}, size: 0 };
     const event = { ...withNotes(bare, kept.events.at(-1)), number: ++this.count };
     if (event.type === "text" || event.type === "reasoning") {
       if (!event.job) kept.draft[event.type] = (kept.draft[event.type] ?? "") + event.delta;
@@ -31,11 +31,8 @@ export class Timeline {
     if (event.type === "final") this.going.delete(session);
     if (run) event.source = cite(findStop());
     if (run && event.type === "detail" && event.label === "request") {
-      // The body is most of a run's size, so it is sent only to a client that asks for it.
-      const { body, ...rest } = asObject(event.data);
-      event.data = rest;
-      event.window = measureWindow(asObject(body), run.agent.contextTokens);
-      kept.requests.set(event.number, run.agent.secrets.mask(JSON.stringify(body)));
+      event.window = measureWindow(JSON.parse(run.request), run.agent.contextTokens);
+      kept.requests.set(event.number, run.agent.secrets.mask(run.request)); // for a client that asks for it
     }
     if (event.type === "final" && event.status === "aborted") event.partial = kept.draft.text;
     if (["assistant", "retry", "final"].includes(event.type)) kept.draft = {};

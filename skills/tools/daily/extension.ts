@@ -113,10 +113,10 @@ export default function (agent: Agent): void {
   agent.tools.set("tasks", {
     description: "The user's to-do list: add (title), list, or update, complete or delete (id). due is YYYY-MM-DD.",
     parameters: fields({ action: ACTION }, { ...TASK, offset: { type: "integer", minimum: 0 } }),
-    execute(args: TaskArgs, run) {
+    execute(args: TaskArgs, run, signal) {
       const store = new Store<List>(run.agent, FORMAT);
       if (args.action === "list") return showAll(store.read().tasks, args);
-      return store.change((list) => change(list, args), run.signal);
+      return store.change((list) => change(list, args), signal);
     },
   });
 }

@@ -2,12 +2,13 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, readText, type Tool, validate, writeWhole } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, readText, type Schema, validate } from "../../../agent-loop-mini.ts";
+import { writeWhole } from "../../companions/guards/safe-writes.ts";
 
 type Format<Content> = {
   name: string;
   empty: Content; // what a new file holds: the version, and each field that a file must have
-  properties: Record<string, Tool["parameters"]>; // a JSON Schema for each field
+  properties: Record<string, Schema>; // a JSON Schema for each field
   check?(content: Content): void; // throws for a fault that a schema cannot describe
 };
 

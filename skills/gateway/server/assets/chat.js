@@ -81,8 +81,8 @@ const SHOW = {
     dropReply(); // a failed attempt leaves nothing behind
     note(`Trying again after: ${message}`);
   },
-  assistant({ text, answer = text, reasoning, finish, noReply }) {
-    finishReply({ text: answer, reasoning, mark: finish === "length" && "Cut off here" });
+  assistant({ text, answer = text, reasoning, thought = "", finish, noReply }) {
+    finishReply({ text: answer, reasoning: reasoning + thought, mark: finish === "length" && "Cut off here" });
     if (noReply) note("It had nothing to report.");
   },
   tool_call({ name, args }) {

@@ -16,7 +16,7 @@ const OWN_EXPLANATIONS = {
   decision: "Only a yes lets the call run. Any other answer becomes the call's result, so the model learns why.",
   reminder: "The job's run gave no answer. A reminder must not depend on a model, so the clock sent it as it is.",
 };
-const ENVELOPE = ["type", "session", "time", "number", "source", "window", "job", "noReply"];
+const ENVELOPE = ["type", "session", "time", "number", "source", "window", "job", "thought", "noReply"];
 const LINES_AROUND = 2;
 
 export function inspect(row) {

@@ -21,6 +21,8 @@ const DETAILS = {
   "skill catalog": () => "Listed the skills",
   memory: () => "Read the memory",
   request: ({ window }) => `Sent about ${count(tokensIn(window))} tokens`,
+  "project rules": () => "Read the project's rules",
+  "mended call": () => "Mended the call's arguments",
   "raw reply": () => "The reply began",
   "checked call": (_event, { tool }) => `Checked the call to ${tool}`,
   "saved line": ({ data }) => SAVED[data?.role] ?? "Saved a line",
@@ -61,7 +63,7 @@ const LABELS = {
     if (ok) return `Ran ${name}`;
     return /^(Not run|Skipped)/i.test(output) ? `Did not run ${name}` : `${name} failed`;
   },
-  detail: (event, latest) => DETAILS[event.label]?.(event, latest) ?? `Noted ${event.label ?? "something"}`,
+  detail: (event, latest) => DETAILS[event.label]?.(event, latest) ?? `Noted: ${event.label ?? "a detail"}`,
   block: () => "Cut a chat-sized block",
   compaction: () => "Summarised the history",
   notice: ({ message }) => message,
