@@ -30,8 +30,8 @@ export function scheduleFile(agent: Agent): Store<Schedule> {
     name: "schedules.json",
     empty: { version: 1, nextId: 1, jobs: [] },
     properties: { nextId: { type: "integer" }, jobs: JOBS, started: JOBS },
-    check({ jobs }) {
-      for (const job of jobs) {
+    check({ jobs, started = [] }) {
+      for (const job of [...jobs, ...started]) {
         if (Number.isNaN(Date.parse(job.due))) throw new Error(`${job.id} is due at "${job.due}", which is no time.`);
         if (job.in || job.cron) firstTime(job, new Date()); // throws for a bad one
         agent.sessions.path(job.session); // throws for a bad id

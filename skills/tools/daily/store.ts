@@ -2,8 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, readText, type Schema, validate } from "../../../agent-loop-mini.ts";
+import { type Agent, describe, readText, type Schema } from "../../../agent-loop-mini.ts";
 import { writeWhole } from "../../companions/guards/safe-writes.ts";
+import { validateAll } from "../../companions/guards/schema.ts";
 
 type Format<Content> = {
   name: string;
@@ -30,7 +31,7 @@ export class Store<Content extends { version: number }> {
     try {
       const content = JSON.parse(readText(this.path));
       const properties = { version: { enum: [empty.version] }, ...this.format.properties };
-      validate(content, { type: "object", properties, required: Object.keys(empty) }, "file");
+      validateAll(content, { type: "object", properties, required: Object.keys(empty) }, "file");
       check?.(content);
       return content;
     } catch (error) {
