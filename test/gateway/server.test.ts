@@ -194,7 +194,6 @@ test("a client that stops reading is dropped, and one that reads is served to th
   await once(stalled, "data");
   stalled.pause();
   for (let at = 0; at < 8; at++) expect((await chat("go", `s${at}`)).at(-1).status).toBe("done");
-  await Bun.sleep(1500); // longer than it is given to catch up
   stalled.resume();
   await until(() => stalled.destroyed);
 });

@@ -43,7 +43,8 @@ onEachScreen("after a click on Allow that fails, the buttons work again", async 
 
 onEachScreen("a long write shows its path, a diff and the buttons, also after a reload", async (screen) => {
   const content = `kept\n${paragraphs(150)}`;
-  const scene = await stage(asks(["write_file", { path: "notes.txt", content }]), says("Written."));
+  const read = asks(["read_file", { path: "notes.txt" }]);
+  const scene = await stage(read, asks(["write_file", { path: "notes.txt", content }]), says("Written."));
   scene.write("notes.txt", "kept\nan old line\n");
   const { page, say, see, button, press, photograph } = await openPage(scene, screen);
   await say("Rewrite my notes");

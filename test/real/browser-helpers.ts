@@ -23,7 +23,7 @@ afterAll(async () => {
 async function launch() {
   const folder = install("playwright-core", "1.66.1", (cleanUp) => cleanUps.push(cleanUp));
   const { chromium } = await import(join(folder, "index.mjs"));
-  return chromium.launch({ executablePath, args: ["--disable-quic"] });
+  return chromium.launch({ executablePath, args: ["--disable-quic", "--disable-lcd-text"] });
 }
 
 /** A test that is run on each screen, and is given its name. */

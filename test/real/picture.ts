@@ -18,13 +18,15 @@ test("the picture of the timeline is small, and shows no path of this machine", 
   const { page, say, press, row, choose } = await openPage(scene, "desktop", {
     env: { ...NO_MODEL, LLM_CONTEXT_TOKENS: "8192" },
   });
-  await page.setViewportSize({ width: 1200, height: 860 });
+  await page.setViewportSize({ width: 1280, height: 842 });
   await say(PROMPT);
   await press("Allow");
   await row("Finished").waitFor();
-  await choose("Step 2: asked the model");
+  await choose("Sent about");
   await page.locator("#timeline").evaluate((list) => list.scrollTo(0, 0));
   await page.evaluate(() => document.activeElement.blur());
   expect(await page.innerText("body")).not.toContain(scene.root);
-  expect((await page.screenshot({ path: PICTURE })).length).toBeLessThan(MAX_BYTES);
+  const panes = await page.locator("#timeline-pane").boundingBox();
+  const clip = { ...panes, width: page.viewportSize().width - panes.x }; // the timeline, and the row's facts beside it
+  expect((await page.screenshot({ path: PICTURE, clip })).length).toBeLessThan(MAX_BYTES);
 }, 120_000);

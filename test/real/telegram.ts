@@ -19,7 +19,7 @@ test("every call that the bot makes, and all that it reads, fits the Bot API's t
   const methods = Array.from(source.matchAll(/(?:call|attempt)\S*\("(\w+)"/g), ([, method]) => method);
   await until(() => methods.every((method) => bot.callsTo(method).length > 0));
 
-  const ourTypes = source.slice(source.indexOf("export type Update"), source.indexOf("type Settings"));
+  const ourTypes = source.slice(source.indexOf("type Words"), source.indexOf("type Settings"));
   const program = `import type * as Theirs from ${JSON.stringify(join(install("@grammyjs/types", "5.0.0"), "mod.js"))};
     type Methods = Theirs.ApiMethods<never>;
     declare function call<Name extends keyof Methods>(name: Name, body: Parameters<Methods[Name]>[0]): void;
@@ -28,7 +28,8 @@ test("every call that the bot makes, and all that it reads, fits the Bot API's t
     export const ours: Answer<Update[]> = theirs;
     ${bot.calls.map(({ method, body }) => `call("${method}", ${JSON.stringify(body)});`).join("\n")}
     // @ts-expect-error: a field that the API does not have is noticed
-    call("sendMessage", { chat_id: 7, text: "", colour: "red" });`;
+    call("sendMessage", { chat_id: 7, text: "", colour: "red" });
+    export const reply = (message: Theirs.Message) => [message.quote?.text, message.reply_to_message?.caption];`;
   const compiler = join(install("typescript", "5.9.3"), "bin/tsc");
   const flags = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext"];
   const { stdout, exitCode } = Bun.spawnSync(

@@ -14,6 +14,8 @@ const CHAT_SESSION = /^telegram-\d+(\.[\da-f]{8})?$/;
 
 type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; signal: AbortSignal };
 
+const delivered: Job[] = []; // those that are yet to be struck off `started`
+
 export async function runClock(gateway: Gateway): Promise<void> {
   const { agent, signal } = gateway;
   let unlock: (() => void) | undefined;
@@ -95,17 +97,26 @@ async function runJob(gateway: Gateway, job: Job, now: Date): Promise<void> {
 }
 
 /** A reminder needs no model: if the run gave no answer, the user gets the job's own words. */
-async function finish({ agent, conversations, chats }: Gateway, job: Job, fault?: string): Promise<void> {
-  const forget = (): Promise<void> =>
-    scheduleFile(agent).change((schedule) => {
-      schedule.started = schedule.started?.filter((other) => !isSame(other, job));
-    });
+async function finish(gateway: Gateway, job: Job, fault?: string): Promise<void> {
+  const { agent, conversations, chats } = gateway;
   try {
     const text = `Reminder: ${job.prompt}\n\nThe agent could not act on it. ${fault}`;
     if (fault) conversations.announce(job.session, { type: "reminder", text: agent.secrets.mask(text) });
     const chat = chats.find((chat) => chat.userOf(job.session));
-    await (chat ? chat.onceSent(job.session, forget) : forget());
+    if (chat) chat.onceSent(job.session, () => strikeOff(gateway, job));
+    else await strikeOff(gateway, job);
   } catch (error) {
     agent.log(`The end of ${job.id} could not be stored: ${describe(error)}`);
   }
+}
+
+/** A change rewrites the whole file. So on a busy server a job waits a moment, and those that end together share one. */
+async function strikeOff({ agent, conversations }: Gateway, job: Job): Promise<void> {
+  delivered.push(job);
+  if (conversations.running().length > 0) await sleep(TICK_MS);
+  if (!delivered.includes(job)) return;
+  const batch = delivered.splice(0);
+  await scheduleFile(agent).change((schedule) => {
+    schedule.started = schedule.started?.filter((started) => !batch.some((job) => isSame(job, started)));
+  });
 }

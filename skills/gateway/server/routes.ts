@@ -10,8 +10,7 @@ import { excerptOf } from "./sources.ts";
 
 const MAX_JSON_BYTES = 1024 * 1024;
 const MAX_UPLOAD_BYTES = 10 * 1024 * 1024;
-const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
-const CATCH_UP_MS = 1000;
+const MAX_BACKLOG_BYTES = 8 * 1024 * 1024; // several times all the events of a very long answer
 const NOT_RUNNING = "That conversation is not running.";
 
 const TEXT = { type: "string" };
@@ -92,11 +91,9 @@ export function createRoutes(agent: Agent, conversations: Conversations): Routes
 function sendEvent(response: ServerResponse, event: object): void {
   if (response.destroyed) return;
   if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" });
-  // What a client does not read piles up in our memory. One that stays far behind is dropped, and can connect again.
-  const isBehind = (): boolean => response.writableLength > MAX_BACKLOG_BYTES;
-  const wasBehind = isBehind();
-  response.write(`data: ${JSON.stringify(event)}\n\n`);
-  if (!wasBehind && isBehind()) setTimeout(() => isBehind() && response.destroy(), CATCH_UP_MS).unref();
+  // What a client does not read piles up in our memory. One that is far behind is dropped, and can connect again.
+  if (response.writableLength > MAX_BACKLOG_BYTES) response.destroy();
+  else response.write(`data: ${JSON.stringify(event)}\n\n`);
 }
 
 async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {

@@ -35,14 +35,14 @@ export function addToTimeline(event) {
 
 function draw(row, label) {
   row.label = label;
-  const { section = "" } = row.event.source ?? {};
+  const section = row.event.source?.section.replace(/^the \w+ /, "") ?? ""; // of a skill, only its name
   const gist = element("code", brief(gistOf(row.event), 100));
   row.node.replaceChildren(element("span", brief(label, 80)), element("small", section), gist);
 }
 
 function startRun({ job, text = "", number }) {
   runs++;
-  const heading = element("h3", `Run ${runs}: ${job ? "a scheduled job" : brief(text, 36)}`);
+  const heading = element("h3", `Run ${runs}: ${job ? "a scheduled job" : brief(text, 30)}`);
   list.append(heading);
   if (!number) list.append(element("p.note", FROM_TRACE));
   latest = { key: 0 };
