@@ -147,6 +147,15 @@ test.each([{ workspace: "/another/folder" }, { session: "telegram-7" }])(
   },
 );
 
+test("a job waits for the chat app that its session's header names", async () => {
+  const scene = await stage();
+  const gateway = await gatewayFor(scene);
+  await gateway.conversations.send("s", "go", { channel: "another-app" });
+  storeJob(scene);
+  await tick(gateway);
+  expect([scene.requests.length, storedJobs(scene).length]).toEqual([1, 1]);
+});
+
 test("two servers run a job once between them", async () => {
   const scene = await stage();
   storeJob(scene, { every: 3600 });

@@ -29,6 +29,15 @@ onEachScreen("with no key, a prompt can be clicked, and its conversation outlive
   await see("my-own-file", ".assistant");
 });
 
+onEachScreen("with no key, a reminder appears by itself", async (screen) => {
+  const { say, see, press, photograph } = await openPage(await stage(), screen, { env: NO_MODEL });
+  await say('schedule {"action":"add","in":1,"prompt":"The tea is ready."}');
+  await press("Allow");
+  await see("Scheduled job: The tea is ready.");
+  await see("I am a puppet");
+  await photograph("reminder");
+});
+
 onEachScreen("a reminder is marked in the list and the title until it is seen", async (screen) => {
   const scene = await stage(remind("Tea"), says("Will do."), says("Your tea!"));
   const { page, server, see, photograph } = await openPage(scene, screen, { args: ["-y"] });

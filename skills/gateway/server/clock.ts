@@ -2,7 +2,8 @@
 // sends their prompts through the same queue. It keeps no timer per job: other processes add jobs too, and laptops sleep.
 
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
-import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";
+import { headerOf } from "../../companions/sessions/list.ts";
 import { type Job, promptFor, type Schedule, scheduleFile } from "../schedule/jobs.ts";
 import { isLocked, serverLock, tryLock } from "../schedule/locks.ts";
 import { correctedTime, nextTime } from "../schedule/times.ts";
@@ -10,7 +11,7 @@ import type { Chats } from "./chats.ts";
 import type { Conversations } from "./conversations.ts";
 
 const TICK_MS = 1000;
-const CHAT_SESSION = /^telegram-\d+(\.[\da-f]{8})?$/;
+const OLD_CHAT = /^telegram-\d+(\.[\da-f]{8})?$/; // its header does not say that it is one
 
 type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; signal: AbortSignal };
 
@@ -68,7 +69,8 @@ export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
 async function isReady({ agent, conversations, chats }: Gateway, { session, workspace }: Job): Promise<boolean> {
   if (workspace !== agent.workspace || conversations.running().includes(session)) return false;
   // If its chat app is off, or its user is no longer allowed, the answer would reach nobody.
-  if (CHAT_SESSION.test(session) && !chats.some((chat) => chat.userOf(session))) return false;
+  const isChat = OLD_CHAT.test(session) || attempt(() => headerOf(agent.sessions.path(session)).channel);
+  if (isChat && !chats.some((chat) => chat.userOf(session))) return false;
   return !(await isLocked(agent, session)); // a terminal or a second server may have a run going there
 }
 
