@@ -1,5 +1,5 @@
 // A model exists only while it answers, so it cannot wait two minutes. What it can do is leave a note: "at this time,
-// send me this prompt". This tool writes the note, and the server's clock (skills/gateway/server/clock.ts) sends the prompt.
+// send me this prompt". This tool writes the note, and the server's clock (../server/clock.ts) sends the prompt.
 
 import { type Agent, fields, type Run } from "../../../agent-loop-mini.ts";
 import { EVERY, type Job, MAX_SECONDS, scheduleFile } from "./jobs.ts";

@@ -1,5 +1,5 @@
 // The clock is a source of messages, like the page or a chat app. Once a second it looks for jobs that are due, and
-// sends their prompts through the same queue. It keeps no timer per job: other processes add jobs too, and laptops sleep.
+// sends their prompts through the same queue. It keeps no timer per job: other processes add jobs, and laptops sleep.
 
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";

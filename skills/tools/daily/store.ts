@@ -1,4 +1,4 @@
-// A JSON file in AGENT_HOME that any process may change. The tasks are kept in one, and so are the gateway's jobs and chats.
+// A JSON file in AGENT_HOME that any process may change. The tasks are in one, and the gateway keeps two more.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";

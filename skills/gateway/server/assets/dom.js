@@ -1,4 +1,4 @@
-// The page never parses HTML. Elements are made here and text is put in as text, so no model, tool or file can add markup.
+// The page never parses HTML. Text is put into elements as text, so no model, tool or file can add markup.
 
 const NEAR_END_PIXELS = 8;
 

@@ -1,4 +1,4 @@
-// The timeline: one row for each event, grouped by run and step. The list is one Tab stop, and the arrow keys move in it.
+// The timeline: one row for each event, grouped by run and step. It is one Tab stop, and the arrow keys move in it.
 
 import { $, brief, element, Follower } from "./dom.js";
 import { inspect } from "./inspector.js";
