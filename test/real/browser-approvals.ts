@@ -28,9 +28,23 @@ onEachScreen("with two commands in one reply, a double click on Allow runs only 
   expect(await page.innerText("#chat")).not.toMatch(/terminal|--yes/);
 });
 
+onEachScreen("after a click on Allow that fails, the buttons work again", async (screen) => {
+  const scene = await stage(asks(["exec", { command: "touch made" }]), says("Finished."));
+  const { page, say, see, press } = await openPage(scene, screen);
+  await say("Go");
+  await page.route("**/api/approve", (route) => route.abort(), { times: 1 });
+  await press("Allow");
+  await see("cannot be reached");
+  expect(scene.has("made")).toBe(false);
+  await press("Allow");
+  await see("Finished.");
+  expect(scene.has("made")).toBe(true);
+});
+
 onEachScreen("a long write shows its path, a diff and the buttons, also after a reload", async (screen) => {
   const content = `kept\n${paragraphs(150)}`;
-  const scene = await stage(asks(["write_file", { path: "notes.txt", content }]), says("Written."));
+  const read = asks(["read_file", { path: "notes.txt" }]);
+  const scene = await stage(read, asks(["write_file", { path: "notes.txt", content }]), says("Written."));
   scene.write("notes.txt", "kept\nan old line\n");
   const { page, say, see, button, press, photograph } = await openPage(scene, screen);
   await say("Rewrite my notes");
@@ -53,7 +67,7 @@ onEachScreen("an approval that is left alone says that it timed out", async (scr
   const scene = await stage(asks(["exec", { command: "touch a" }]));
   function edit(project) {
     const file = join(project, "skills/gateway/server/approvals.ts");
-    scene.write(file, scene.read(file).replace("10 * 60_000", "300"));
+    scene.write(file, scene.read(file).replace("10 * 60", "0.3"));
   }
   const { page, say, see } = await openPage(scene, screen, { edit });
   await say("Go");

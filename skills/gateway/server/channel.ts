@@ -8,6 +8,7 @@
 export type Channel = {
   name: string; // its sessions are named NAME-USER, and the setting that lists its users is NAME_ALLOW
   limit: number; // the longest message that the app takes
+  token: string; // it is masked as a model's key is
   allowed: string[]; // user ids
   listen(inbox: Inbox, signal: AbortSignal): Promise<void>; // until the signal fires; rejecting ends the server
   send(user: string, text: string): Promise<void>;
@@ -17,8 +18,8 @@ export type Channel = {
   close(): void; // gives up on whatever is still being sent
 };
 
-/** `id` must be the same each time that the app delivers this message. A photo or a sticker has no `text`. */
-export type Incoming = { id: string; user: string; text?: string };
+/** `id` must be the same each time that the app delivers this message. A sticker's `text` is empty. */
+export type Incoming = { id: string; user: string; text: string; quote?: string };
 
 /** What a channel calls when something arrives. Neither waits for a run. */
 export type Inbox = {

@@ -6,11 +6,11 @@
 
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Args, describe } from "../../../agent-loop-mini.ts";
+import { type Args, deadline, describe } from "../../../agent-loop-mini.ts";
 import type { Channel, Inbox } from "./channel.ts";
 
 const POLL_SECONDS = 30;
-const ANSWER_MS = (POLL_SECONDS + 15) * 1000; // a connection can die without a word
+const ANSWER_SECONDS = POLL_SECONDS + 15; // a connection can die without a word
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
 const TOKEN = /^\d+:[\w-]+$/;
@@ -18,9 +18,10 @@ const USER_ID = /^\d+$/;
 const TOKEN_ADVICE =
   "Ask @BotFather in Telegram for your bot's token, which is like 123456:ABC-def, and put it in .env.";
 
+type Words = { text?: string; caption?: string };
 export type Update = {
   update_id: number;
-  message?: { from?: { id: number }; chat: { type: string }; text?: string };
+  message?: Words & { from?: { id: number }; chat: { type: string }; reply_to_message?: Words; quote?: Words };
   callback_query?: { id: string; from: { id: number }; data?: string };
 };
 type Refusal = { ok: false; error_code: number; description: string; parameters?: { retry_after?: number } };
@@ -45,15 +46,17 @@ export function readTelegramSettings(env = process.env): Settings | undefined {
 export class Telegram implements Channel {
   name = "telegram";
   limit = 4096;
+  token: string;
   allowed: string[];
-  private settings: Settings;
+  private url: string;
   private log: (line: string) => void;
   private closing = new AbortController();
   private messageIds = new Map<string, number>(); // by question: the message that has its buttons
 
-  constructor(settings: Settings, log: (line: string) => void) {
-    this.allowed = settings.allowed;
-    this.settings = settings;
+  constructor({ token, allowed, url }: Settings, log: (line: string) => void) {
+    this.token = token;
+    this.allowed = allowed;
+    this.url = url;
     this.log = log;
   }
 
@@ -75,7 +78,9 @@ export class Telegram implements Channel {
     const { message, callback_query: press } = update;
     if (message?.from && message.chat.type === "private") {
       const id = createHash("sha256").update(JSON.stringify(update)).digest("hex").slice(0, 16); // update_id may recur
-      await inbox.receive({ id, user: String(message.from.id), text: message.text });
+      const quoted = message.quote ?? message.reply_to_message; // the part that the user picked out, or else all
+      const quote = quoted?.text ?? quoted?.caption;
+      await inbox.receive({ id, user: String(message.from.id), text: message.text ?? "", quote });
     }
     if (press) {
       const [choice, question] = (press.data ?? "").split(":");
@@ -126,7 +131,7 @@ export class Telegram implements Channel {
       if (answer.ok) return answer.result;
       signal.throwIfAborted();
       const { error_code: code, description, parameters } = answer;
-      const problem = `Telegram's ${method} failed: ${description.replaceAll(this.settings.token, "TOKEN")}.`;
+      const problem = `Telegram's ${method} failed: ${description.replaceAll(this.token, "TOKEN")}.`;
       if (code === 401 || code === 404) throw new Error(`${problem} TELEGRAM_BOT_TOKEN is wrong. ${TOKEN_ADVICE}`);
       const mayPass = method === "getUpdates" || code === 429 || code >= 500;
       if (!mayPass) throw new Error(problem);
@@ -146,18 +151,14 @@ export class Telegram implements Channel {
 
   /** Never throws. Whatever is not Telegram's own answer, such as a proxy's page, counts as a server's error. */
   private async attempt<Result>(method: string, body: Args, signal: AbortSignal): Promise<Answer<Result>> {
-    const { url, token } = this.settings;
-    const limit = new AbortController();
-    const giveUp = (): void => limit.abort();
-    const timer = setTimeout(giveUp, ANSWER_MS);
-    signal.addEventListener("abort", giveUp);
+    const limit = deadline(ANSWER_SECONDS, signal);
     try {
-      signal.throwIfAborted();
-      const response = await fetch(`${url}/bot${token}/${method}`, {
+      const response = await fetch(`${this.url}/bot${this.token}/${method}`, {
         method: "POST",
         headers: { "content-type": "application/json" },
         body: JSON.stringify(body),
         signal: limit.signal,
+        verbose: false, // or a setting could make Bun print the address, token and all
       });
       const answer = (await response.json().catch(() => undefined)) as Answer<Result> | undefined;
       if (typeof answer?.ok !== "boolean") throw new Error(`HTTP ${response.status}, but not from the Bot API`);
@@ -165,8 +166,7 @@ export class Telegram implements Channel {
     } catch (error) {
       return { ok: false, error_code: 500, description: describe(error) };
     } finally {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", giveUp);
+      clearTimeout(limit.timer);
     }
   }
 }

@@ -1,5 +1,7 @@
 // The request for approval. It sits above the message box, so that it is in view wherever the chat is scrolled to.
 
+import { api } from "./api.js";
+import { tell } from "./chat.js";
 import { $, element, keepFocus } from "./dom.js";
 
 const ARMING_MS = 700;
@@ -8,8 +10,8 @@ const DIFF_CLASSES = { "+": "div.added", "-": "div.removed" };
 
 let shown;
 
-/** Shows this question, or none. `answer(id, allow)` is called at most once for it. */
-export function showApproval(approval, answer) {
+/** Shows this question, or none. */
+export function showApproval(approval) {
   if (approval?.id === shown) return;
   shown = approval?.id;
   if ($("approval").contains(document.activeElement)) keepFocus();
@@ -17,7 +19,7 @@ export function showApproval(approval, answer) {
   $("approval").replaceChildren();
   if (!approval) return;
 
-  const allow = element("button", "Allow");
+  const allow = element("button.primary", "Allow");
   const deny = element("button", "Deny");
   const buttons = element("fieldset", allow, deny, element("small", "Or write what to do instead."));
   // The next question can appear under the pointer between the two halves of a double click. So the buttons are dead
@@ -31,7 +33,10 @@ export function showApproval(approval, answer) {
       if (click.detail > 1) return;
       keepFocus();
       buttons.disabled = true;
-      answer(approval.id, button === allow);
+      api("POST", "approve", { id: approval.id, allow: button === allow }).catch((error) => {
+        tell(error.message);
+        buttons.disabled = false;
+      });
     };
   }
   $("approval").append(element("strong", `${approval.call.name} needs your approval`), ...account(approval), buttons);
