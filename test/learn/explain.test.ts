@@ -84,5 +84,5 @@ test("a warning cites the line that warned, and its comment", async () => {
 test("a companion that acts is named, with its own file and line", async () => {
   const scene = await stage(asks(["read_file", { path: "a", offset: "1" }]));
   const tour = await tourOf(scene, ["go"]);
-  expect(tour).toMatch(/mended call · the companion guards · \S+guards\/arguments\.ts:\d+\n {2}The model got/);
+  expect(tour).toMatch(/mended call · the companion guards · \S+guards\/extension\.ts:\d+\n {2}The model got/);
 });

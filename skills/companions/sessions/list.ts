@@ -5,7 +5,8 @@ import { basename, join } from "node:path";
 import { type Agent, type Args, asObject, attempt, listFolder, parseJson, stat } from "../../../agent-loop-mini.ts";
 
 const MAX_HEADER_BYTES = 16_384;
-const OLD_CHAT = /^telegram-\d+(\.|$)/; // the header of a chat from version 0.1 does not say that it is one
+/** The id of a chat from version 0.1, whose header does not say that it is one. */
+export const OLD_CHAT = /^telegram-\d+(\.[\da-f]{8})?$/;
 
 /** `used` is the time of its last line. */
 export type Listed = { id: string; used: number; header: Args };

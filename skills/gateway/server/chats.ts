@@ -148,6 +148,7 @@ export class Chats implements Inbox {
     // A full part was cut in the middle of something. A shorter one was cut at a break, which the app then trimmed.
     const texts = parts.map(({ text }) => (text.length < this.channel.limit ? `${text}\n` : text));
     const { quote } = parts[0];
+    // research/given.ts looks for these words, since an address in a quote was not typed by the user.
     const quoted = quote ? ` The user is replying to this:\n${quote}` : "";
     return `${texts.join("").trim()}\n\n[${tellTime(new Date())}${quoted}]`;
   }

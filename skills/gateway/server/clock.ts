@@ -3,7 +3,7 @@
 
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";
-import { headerOf } from "../../companions/sessions/list.ts";
+import { headerOf, OLD_CHAT } from "../../companions/sessions/list.ts";
 import { type Job, promptFor, type Schedule, scheduleFile } from "../schedule/jobs.ts";
 import { isLocked, serverLock, tryLock } from "../schedule/locks.ts";
 import { correctedTime, nextTime } from "../schedule/times.ts";
@@ -11,7 +11,6 @@ import type { Chats } from "./chats.ts";
 import type { Conversations } from "./conversations.ts";
 
 const TICK_MS = 1000;
-const OLD_CHAT = /^telegram-\d+(\.[\da-f]{8})?$/; // its header does not say that it is one
 
 type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; signal: AbortSignal };
 

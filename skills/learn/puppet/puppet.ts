@@ -2,6 +2,7 @@
 // knows, the prompt included, it reads from the request, as a real model must.
 
 import { STATUS_CODES } from "node:http";
+import { isJobPrompt } from "../../gateway/schedule/jobs.ts";
 import { outline } from "../explain/outline.ts";
 import { LANGUAGE, type Move, readScript, type Script } from "./script.ts";
 import { faultIn, type Reply, refuse, respond, type WireMessage, type WireRequest } from "./server.ts";
@@ -78,6 +79,9 @@ function refuseWith(status: string): Response {
 
 /** That may be more than the prompt: steering, the note of a cancel, or the result of a call that a crash cut short. */
 function sayWhatArrived(messages: WireMessage[]): string {
+  const latest = String(messages.at(-1)?.content);
+  if (isJobPrompt(latest))
+    return `I am a puppet, and a scheduled job woke me:\n${asCode(latest.replace(/.*\n\n/, ""))}`;
   const lastReply = messages.findLastIndex((message) => message.role === "assistant");
   const news = messages.slice(lastReply + 1).filter((message) => message.role !== "system");
   const quoted = asCode(news.map(({ role, content }) => `${role}: ${outline(content)}`).join("\n"));

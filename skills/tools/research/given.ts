@@ -4,7 +4,8 @@
 import { type Message, type Run, readJsonLines } from "../../../agent-loop-mini.ts";
 import { isJobPrompt } from "../../gateway/schedule/jobs.ts";
 
-const QUOTED_IN_CHAT = / The user is replying to this:\n.*/s; // mostly to the model's own words
+// How server/chats.ts adds the message that the user replied to, which is mostly the model's own.
+const QUOTED_IN_CHAT = / The user is replying to this:\n.*/s;
 const START = /https?:\/\/|(?<![\w/.@-])(?=[\w-]+\.[a-z])/.source; // people often leave out the https://
 const CHARACTER = /(?!\]\()[^\s<>"`()\u3000-\u303f\uff00-\uffef]/.source; // not the ]( of a link, nor CJK punctuation
 const IN_BRACKETS = /\([^\s()]{0,200}\)/.source;

@@ -4,9 +4,10 @@ import { join, parse } from "node:path";
 import { type Args, KEY_MASK, locate, type Run, randomId, readBytes, stat } from "../../../agent-loop-mini.ts";
 import { withRealName } from "../../companions/guards/arguments.ts";
 import { writeWhole } from "../../companions/guards/safe-writes.ts";
-import { fingerprintOf, LAST_LINE, markRead, markWritten, whatIsUnseen } from "../../companions/guards/seen.ts";
+import { fingerprintOf, LAST_LINE, markRead, markWritten, whatIsSeen } from "../../companions/guards/seen.ts";
 
 export type Source = { path: string; bytes: Buffer };
+type Page = { text: string; offset: number; next?: number };
 type Write = Source & { args: Args; history: string };
 
 const MAX_NAME = 60;
@@ -19,9 +20,9 @@ export function fileNamedIn(args: Args, run: Run): string {
 }
 
 /** Notes that the model was shown a page. The last page has no `next`. */
-export function markShown({ path, bytes }: Source, page: { offset: number; next?: number }, run: Run): void {
+export function markShown({ path, bytes }: Source, page: Page, run: Run): void {
   const range = { from: page.offset + 1, to: page.next ?? LAST_LINE };
-  markRead(run, { path: recordName(path), fingerprint: fingerprintOf(bytes), ...range });
+  markRead(run, { path: recordName(path), fingerprint: fingerprintOf(bytes), ...range }, page.text);
 }
 
 /** What the file holds, if it exists. Throws if this call would replace something that the model does not know of. */
@@ -29,7 +30,7 @@ export function checkReplaceable(path: string, args: Args, run: Run): Buffer | u
   const size = stat(path)?.size;
   if (!size) return undefined;
   const old = readBytes(path, size);
-  if (whatIsUnseen(run, recordName(path), old)) {
+  if (whatIsSeen(run, recordName(path), old).lack) {
     throw new Error(`Not written: you have not seen all of ${path} as it is now. Read it from start to end first.`);
   }
   if (JSON.stringify(args).includes(KEY_MASK)) throw new Error(`Not written: ${KEY_MASK} would replace a real key.`);

@@ -34,7 +34,7 @@ export async function pageOf(pieces: Iterable<string>, paging: Paging, run: Run)
 
   const length = new TextEncoder().encodeInto(rest, new Uint8Array(room)).read; // the whole characters that fit
   const next = rest.slice(length).trim() ? offset + length : undefined;
-  if (source) markShown(source, { offset, next }, run);
+  if (source) markShown(source, { text: rest.slice(0, length).trimEnd(), offset, next }, run);
   if (!next) return heading + (rest.trimEnd() || "There is no text.");
   const note = `[There is more. ${hint}To go on, make the same call and use offset ${next}]`;
   return `${heading}${rest.slice(0, length)}\n${note}`;
