@@ -14,7 +14,7 @@ test(
       ["spawn_subagent", { tasks: ["Make the proof"] }],
       ["glob", { pattern: "proof" }],
       ["m__say_it", { text: "hi" }],
-      ["office_artifact", { action: "create", path: "a.docx", content: "x", overwrite: true }],
+      ["office_artifact", { action: "create", path: "a.docx", content: "x" }],
       ["tasks", { action: "list" }],
       ["wiki", { action: "index" }],
       ["read_image", { path: "a.gif" }],
@@ -26,7 +26,7 @@ test(
     scene.write("../home/mcp.json", JSON.stringify({ mcpServers: { m: server } }));
     for (const tape of [{ AGENT_RECORD: "../tape" }, { AGENT_REPLAY: "../tape" }]) {
       const { of, final } = await scene.cli(["--json", "-y", "--use", ALL, "go"], {
-        env: { ...tape, AGENT_VERIFY: "rm proof" },
+        env: { ...tape, AGENT_VERIFY: "rm proof a.docx" },
       });
       expect(of("observation").map((result) => result.ok)).toEqual(calls.map(() => true));
       expect([final.text, of("warning"), of("notice")[0].message]).toEqual([
