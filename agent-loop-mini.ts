@@ -36,7 +36,6 @@
 
 import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
-import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -56,7 +55,7 @@ import { parseArgs } from "node:util";
 //
 // Try it: bun agent-loop-mini.ts --demo --json     # every event of a run
 
-export type Args = Record<string, unknown>;
+export type Args = Record<string, unknown>; // a call's arguments, or any other JSON object
 export type ToolCall = { id: string; name: string; args: Args | null }; // null if the model wrote no JSON object
 export type ToolResult = { id: string; name: string; ok: boolean; output: string };
 export type Message =
@@ -415,7 +414,7 @@ export type Exchange = {
   headers: Record<string, string>;
   body: Args;
   signal?: AbortSignal; // in place of the run's, so that the protocol too can give up on the reply
-  read(payload: Args): string; // takes the JSON of one frame, and returns any words to show
+  read(payload: Args): string; // adds the JSON of one frame to the reply, and returns any words to show
   finish(): Reply | Promise<Reply>; // when no more frames will come
   failure(refusal: Refusal): Failure; // tells what kind of failure the server's refusal is (§5)
 };
@@ -510,13 +509,13 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
     if (delta && !question.isAside) run.emit({ type: "text", delta });
   }
   for await (const frames of streamFromAPI(exchange, run)) {
-    const words = frames.map((frame) => exchange.read(payloadOf(frame, exchange)));
+    const words = frames.map((frame) => exchange.read(payloadOf(frame, exchange))); // which also builds the reply
     show(maskPiece(words.join("")));
   }
   const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  show((reply.answer ?? reply.text).slice(shownLength)); // whatever was held back
+  show((reply.answer ?? reply.text).slice(shownLength)); // its start has been shown; the rest was held back
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
@@ -546,15 +545,15 @@ async function* streamFromAPI(exchange: Exchange, run: Run): AsyncGenerator<Fram
       const text = decoder.decode(bytes, { stream: true }); // holds back a character that this read cut in two
       raw += text;
       if (raw.length > MAX_REPLY) throw new ModelError({ kind: "request", message: "The reply is over 32 MB." });
-      const frames = response.ok ? parser.push(text) : [];
+      const frames = response.ok ? parser.push(text) : []; // the body of a refusal is only collected
       yield frames;
-      if (frames.at(-1)?.data === "[DONE]") return;
+      if (frames.at(-1)?.data === "[DONE]") return; // the usual way out
     }
     const body = raw.trim();
-    // Some servers send one JSON body in place of frames, and some leave out the blank line after the last frame.
-    if (response.ok && body.startsWith("{")) yield [{ event: "", data: body }];
-    else if (response.ok && body.includes("data:")) yield parser.push("\n\n");
-    else throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
+    const isReply = response.ok && (body.startsWith("{") || body.includes("data:")); // not a 429, say, or a web page
+    if (!isReply) throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
+    // No [DONE] came. Some servers send one JSON body in place of frames, and some leave out the last blank line.
+    yield body.startsWith("{") ? [{ event: "", data: body }] : parser.push("\n\n");
   } catch (error) {
     // Whatever went wrong leaves here with a kind, which is all that §5 needs to choose a cure.
     if (error instanceof ModelError || run.signal.aborted) throw error;
@@ -571,7 +570,6 @@ export class SSEParser {
   private unfinished = ""; // the start of a line whose end has not come yet
   private afterCR = false;
   private frame: Frame = { event: "", data: "" };
-
   push(text: string): Frame[] {
     // CR, LF and CRLF all end a line, and a read may end between the two halves of a CRLF.
     const fresh = this.afterCR && text.startsWith("\n") ? text.slice(1) : text;
@@ -677,8 +675,8 @@ export async function callModel(run: Run, question: Question = run): Promise<Rep
     if ("calls" in outcome) return outcome; // a Reply, and not a Failure
     const { kind, message, mended } = outcome;
     const isShortened = kind === "overflow" && !question.isAside && (await shortenHistory(run));
-    // A request that has been changed may work at once. One that has not must wait, and that uses up a retry.
-    const waitMs = mended || isShortened ? 0 : waitOrGiveUp(outcome, retriesUsed++, run.agent);
+    let waitMs = 0; // a request that has been changed may work at once, and uses up no retry
+    if (!mended && !isShortened) waitMs = delayOrThrow(outcome, retriesUsed++, run.agent); // or we give up here
     // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
     await sleep(waitMs, undefined, { signal: run.signal });
@@ -705,11 +703,11 @@ async function tryEachKey(question: Question, retriesUsed: number, run: Run): Pr
       if (key !== readyKeys.at(-1)) run.emit({ type: "retry", kind: failure.kind, message, waitMs: 0 });
     }
   }
-  return auth.soonest().failure as Failure; // every key is benched
+  return auth.soonest().failure as Failure; // every key is benched: this is why the first to come back was
 }
 
 /** How many milliseconds to wait before a retry. If waiting cannot help, this throws the error that the user sees. */
-function waitOrGiveUp(failure: Failure, retriesUsed: number, { auth, retries }: Agent): number {
+function delayOrThrow(failure: Failure, retriesUsed: number, { auth, retries }: Agent): number {
   const { kind, message, retryAfterMs = 0, advice = KINDS[kind].advice } = failure;
   const { blame } = KINDS[kind];
   const untilKeyIsReady = Math.max(auth.soonest().readyAt - Date.now(), 0) + 2; // a timer may fire a little early
@@ -961,7 +959,7 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
     output += text;
     if (output.length > MAX_HELD_OUTPUT) output = clip(agent.secrets.mask(output)); // masked first, so no key is cut
   }
-  const pipes = [child.stdout, child.stderr] as Socket[];
+  const pipes = [child.stdout, child.stderr] as import("node:net").Socket[];
   for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
   const status = await new Promise((resolve, reject) => {
     child.on("error", reject);
@@ -1037,15 +1035,16 @@ export function readSkill(folder: string, agent: Agent): Skill {
   const location = join(folder, "SKILL.md");
   const skill: Skill = { name: basename(folder), description: "", folder, location, front: {}, off: null };
   try {
-    const [before, yaml = "", ...body] = agent.secrets.mask(readText(location)).split(LINE_OF_DASHES);
-    if (before.trim() || body.length === 0) throw new Error("it must open with a description, between --- lines.");
+    const text = agent.secrets.mask(readText(location));
+    const [before, yaml, ...bodyParts] = text.split(LINE_OF_DASHES); // a body may have such lines of its own
+    if (before.trim() || bodyParts.length === 0) throw new Error("it must open with a description, between --- lines.");
     const parts = yaml.split(YAML_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
     for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
     skill.name = plainText(skill.front.name) || skill.name;
     skill.description = plainText(skill.front.description);
     if (!skill.description) throw new Error("its front matter has no description.");
     for (const hooks of agent.hooks) hooks.onSkill?.(skill);
-    return { ...skill, body: body.join("---\n") };
+    return { ...skill, body: bodyParts.join("---\n") };
   } catch (error) {
     return { ...skill, off: `${location} is broken: ${describe(error)}` };
   }
@@ -1254,6 +1253,7 @@ function quoteFile(path: string, run: Run): string | undefined {
 //
 //   edge of a code block  >  paragraph  >  sentence  >  clause  >  word       and if all fail, between characters
 //   "It works. Next, run the tests, then com│mit."   │ is the limit. "It works." is too short, so cut after "tests,"
+//   "```py⏎a = 1⏎b =│ 2⏎```"   A cut in code closes and reopens it:   "```py⏎a = 1⏎```"  and  "```py⏎b = 2⏎```"
 //
 // Try it: bun agent-loop-mini.ts --demo --chunk 60
 
@@ -1294,7 +1294,7 @@ export class BlockChunker {
     const closing = openFence ? `\n${openFence.marks}` : ""; // a cut inside code must close its fence
     const room = this.limit - closing.length;
     if (text.length <= room) return this.take(text.length) + closing; // all that is left fits
-    if (lastEdge > minLength) return this.take(lastEdge); // a cut at the edge of a code block
+    if (lastEdge > minLength) return this.take(lastEdge); // just before or after code, so there is nothing to close
     if (!openFence) return this.take(bestBreak(text, PROSE_BREAKS, minLength, room)); // a cut in prose
     // A cut in code. The next block opens the fence again: with its whole line, unless that would crowd out the code.
     const block = this.take(bestBreak(text, CODE_BREAKS, Math.max(minLength, openFence.end + 1), room));
@@ -1309,21 +1309,21 @@ export class BlockChunker {
   }
 }
 
-/** Within the limit: where a code block last began or ended, and the fence that is still open, if one is. */
+/** The last place within the limit where a code block begins or ends, and the fence that is open at the limit. */
 function scanFences(text: string, limit: number): { lastEdge: number; openFence?: Fence } {
   let openFence: Fence | undefined;
   let lastEdge = 0;
   for (const match of text.matchAll(FENCE_LINE)) {
-    const [line, marks, language] = match;
+    const [line, marks, restOfLine] = match;
     const end = match.index + line.length;
     // A fence is closed by a line of at least as many of the same marks, and nothing else.
-    const closes = openFence && marks.includes(openFence.marks.trim()) && !language.trim();
+    const closes = openFence && marks.includes(openFence.marks.trim()) && !restOfLine.trim();
     if (closes && end <= limit) {
       openFence = undefined;
-      lastEdge = end;
+      lastEdge = end; // just after a code block
     } else if (!openFence && match.index <= limit) {
       openFence = { line, marks, end };
-      lastEdge = match.index;
+      lastEdge = match.index; // just before one
     }
   }
   return { lastEdge, openFence };
@@ -1494,8 +1494,8 @@ async function serveUser(agent: Agent, terminal: Terminal): Promise<number> {
   if (!agent.model && !flags.skills) throw new Error(NO_MODEL); // only now, since an extension may have supplied one
   const isAlone = agent.plain || !stat(COMPANIONS);
   const isPiped = !fs.fstatSync(STDIN).isCharacterDevice();
-  const isPlainServer = agent.baseUrl && ["", "chat"].includes(agent.protocolName);
-  const needsCompanion = !isPlainServer || isPiped || flags.continue || flags.skills;
+  const usesChatCompletions = agent.baseUrl && ["", "chat"].includes(agent.protocolName); // the one API that §4 knows
+  const needsCompanion = !usesChatCompletions || isPiped || flags.continue || flags.skills;
   if (isAlone && needsCompanion) throw new Error(ALONE);
   if (!prompt) return converse(agent, terminal);
   const { status } = await terminal.run(agent, prompt);

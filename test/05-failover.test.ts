@@ -104,7 +104,7 @@ rule("each attempt is announced, with the key's index", async () => {
 });
 
 rule("a bad request fails at once, with its kind, the server's words and advice", async () => {
-  hint("tryEachKey catches the ModelError and returns its failure. waitOrGiveUp then throws.");
+  hint("tryEachKey catches the ModelError and returns its failure. delayOrThrow then throws.");
   const scene = await plainStage(refuses(400, "No such model."));
   const { of, final } = await scene.run({ keys, retries: 4 });
   expect([keysUsed(scene), of("error")[0]?.kind], "the keys used, and the error's kind").toBeEqual(["a", "request"]);
@@ -152,7 +152,7 @@ rule("a key that is still benched is not tried", async () => {
 });
 
 rule("a server's failure is tried again on the same key, after waits that double, until no retry is left", async () => {
-  hint("Get the wait from waitOrGiveUp before you count it. With retries = 2, there are two waits and three attempts.");
+  hint("Get the wait from delayOrThrow before you count it. With retries = 2, there are two waits and three attempts.");
   const scene = await plainStage();
   scene.fallback = refuses(503);
   const outcome = await scene.run({ keys, retries: 2 });
@@ -201,7 +201,7 @@ rule("after a cancel, no other key is tried", async () => {
 });
 
 rule("a wait of over a minute fails, and says in how many seconds to come back", async () => {
-  hint("waitOrGiveUp throws this error. Hand it the whole failure, with its retryAfterMs.");
+  hint("delayOrThrow throws this error. Hand it the whole failure, with its retryAfterMs.");
   const scene = await plainStage(asksToWait(503, 900), asksToWait(429, 900));
   expect((await scene.run({ retries: 4 })).final.text, "after a 503").toMatch(/(?<!\d)900(?!\d)/);
   expect((await scene.run({ retries: 4 })).final.text, "after a 429").toMatch(/(?<!\d)(89\d|90[01])(?!\d)/);
