@@ -176,7 +176,7 @@ async function locksWith(...names) {
 }
 
 rule("lock makes a claim in a private folder", async () => {
-  hint("Make the folder with fs.mkdirSync(folder, { recursive: true, mode: 0o700 }), and write an empty file.");
+  hint("Make the folder with mode 0o700, and write an empty file. When you look for rivals, pass over that file.");
   const { sessions, claims, folder } = await locksWith();
   sessions.owner = "123";
   await sessions.lock("Mine");

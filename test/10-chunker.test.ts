@@ -65,6 +65,12 @@ rule("a break in the first third is passed over, however good", () => {
   expectFirst(`Hi.\n\n${WORDS} ${LONG_WORD}`, `Hi.\n\n${WORDS}`);
 });
 
+rule("a break at exactly a third is passed over too", () => {
+  hint("In bestBreak, a usable break is above `earliest`, and not equal to it.");
+  const third = `${"a".repeat(18)}\n\n`;
+  expectFirst(`${third}${WORDS} ${LONG_WORD}`, `${third}${WORDS}`);
+});
+
 rule("a text with no break is cut at the limit", () => {
   hint("When no level has a usable break, fall back on the starts of graphemes.");
   expectBlocks("x".repeat(130), ["x".repeat(60), "x".repeat(60), "x".repeat(10)]);

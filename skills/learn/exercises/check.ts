@@ -10,6 +10,9 @@ const MAX_LINES = 8;
 const MAX_LINE_LENGTH = 500;
 const NEVER_ENDED = "Expected: an end\nReceived: none. Your code never ends, or it fills the memory.";
 const USUAL_HINT = "This rule is about lines that were left in place. Look at what your code hands to them.";
+const SLIPS =
+  "If you did that already, look for a slip nearby: a missing await, a > for a >=, or a loop that makes no progress.";
+const BRACES = "If the line that it names is not yours, look for a brace or bracket that you left open above it.";
 
 type Report = {
   name: string;
@@ -31,7 +34,9 @@ export function check(test: string, reportFile: string): { passed: boolean; text
     killSignal: "SIGKILL",
     maxBuffer: MAX_PRINTED_BYTES,
   });
-  if (!existsSync(reportFile)) return { passed: false, text: `No rule could be checked.\n\n${crashOf(child)}` };
+  if (!existsSync(reportFile)) {
+    return { passed: false, text: `No rule could be checked.\n\n${crashOf(child)}\n\n${BRACES}` };
+  }
   const report: Report = JSON.parse(readFileSync(reportFile, "utf8"));
   rmSync(reportFile);
   const passed = child.status === 0 && report.passed === true && report.number === report.total;
@@ -50,7 +55,7 @@ function describeFailure(report: Report, child: SpawnSyncReturns<string>): strin
     thrownAt && `That was thrown at ${thrownAt}.`,
     runError && `A run in this test ended with the error:\n${excerpt(runError)}`,
     printed && `Your code printed:\n${excerpt(printed)}`,
-    `Hint: ${hint}`,
+    `Hint: ${hint}\n${SLIPS}`,
     testedAt && `The test is at ${testedAt}.`,
   ];
   return paragraphs.filter(Boolean).join("\n\n");

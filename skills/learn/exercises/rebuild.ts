@@ -73,7 +73,7 @@ function whereToWrite({ section, title, holes }: Exercise): string {
     return `  ${place ? `${FILE}:${place.start + 1}` : FILE}   ${name}`;
   });
   const advice = "Each has its contract under YOUR TURN. The check leads you through them, one rule at a time.";
-  return `§${section} ${title}\n\nWrite these, from the top down:\n${places.join("\n")}\n\n${advice}\n${NEXT_STEPS}`;
+  return `§${section} ${title}\n\nWrite these, in this order:\n${places.join("\n")}\n\n${advice}\n${NEXT_STEPS}`;
 }
 
 function checkAttempt(exercise: Exercise, next?: Exercise): string {
@@ -85,7 +85,7 @@ function checkAttempt(exercise: Exercise, next?: Exercise): string {
   const commands = exercise.commands.map((command) => `  ${command}`).join("\n");
   const onward = next
     ? `Next is §${next.section} ${next.title}\n  bun run rebuild ${next.section}`
-    : "That was the last exercise.";
+    : "That was the hardest one. To see the others: bun run rebuild";
   const undoIt = "Then save your code, and put the original back to compare:\n  bun run rebuild undo";
   return `${text} Now see the agent run on your code:\n${commands}\n\n${undoIt}\n\n${onward}`;
 }
