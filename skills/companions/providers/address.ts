@@ -8,15 +8,14 @@ import type { Layer } from "./attempt.ts";
 
 /** The path that a protocol adds to the base URL. */
 export const ENDPOINT = /\/(chat\/completions|responses|messages)\/*(?=\?|$)/;
-const LAST_ENDPOINT = /\/(chat\/completions|responses|messages)$/;
+const END_SLASHES = /\/+$/;
 
-export const tidyAddress: Layer = (inner, { run }) => {
-  const { baseUrl } = run.agent;
-  const [address] = baseUrl.split(/[?#]/);
-  if (address === baseUrl && !ENDPOINT.test(address)) return inner;
-  const [path] = LAST_ENDPOINT.exec(inner.url) ?? [""];
-  const base = address.replace(ENDPOINT, "").replace(/\/+$/, "");
-  return { ...inner, url: base + path + new URL(baseUrl).search };
+export const tidyAddress: Layer = (inner, { run: { agent } }) => {
+  const [address] = agent.baseUrl.split(/[?#]/);
+  if (address === agent.baseUrl && !ENDPOINT.test(address)) return inner;
+  const addedPath = inner.url.slice(agent.baseUrl.replace(END_SLASHES, "").length);
+  const base = address.replace(ENDPOINT, "").replace(END_SLASHES, "");
+  return { ...inner, url: base + addedPath + new URL(agent.baseUrl).search };
 };
 
 /** An address for an error message. A query or a user name may hold a secret, so neither is shown. */
@@ -30,8 +29,8 @@ export function wrapFetch(agent: Agent): void {
   agent.fetch = async (url, init) => {
     try {
       const response = await send(url, init);
-      const isJson = response.ok && response.headers.get("content-type")?.includes("json");
-      return isJson && ENDPOINT.test(url) ? new Response(asOneFrame(response)) : response;
+      const isStream = response.headers.get("content-type")?.includes("event-stream");
+      return response.ok && !isStream && ENDPOINT.test(url) ? new Response(asOneFrame(response)) : response;
     } catch (error) {
       // A connection that fails never reaches the protocol, so its error gets the note here.
       throw proxyNote(url) ? new Error(describe(error) + proxyNote(url)) : error;
@@ -42,16 +41,16 @@ export function wrapFetch(agent: Agent): void {
 /** Some servers send the reply whole, though they were asked to stream. With "data:" before it, that is one frame. */
 async function* asOneFrame(response: Response): AsyncGenerator<Uint8Array> {
   const decoder = new TextDecoder();
-  let isWhole: boolean | undefined;
+  let first = ""; // the first character that is not blank
   for await (const bytes of response.body ?? []) {
     let text = decoder.decode(bytes, { stream: true });
-    if (isWhole === undefined && text.trim()) {
-      isWhole = text.trimStart().startsWith("{"); // or else it streams, under the wrong label
-      if (isWhole) text = `data: ${text.trimStart()}`;
+    if (!first) {
+      text = text.trimStart(); // blanks before the reply only keep the connection alive
+      first = text.slice(0, 1);
+      if (first === "{") text = `data: ${text}`;
     }
-    // Blanks before the reply keep the connection alive. As line breaks, they do not become part of the frame.
-    if (isWhole === undefined) text = "\n";
-    yield Buffer.from(isWhole ? text.replace(/[\r\n]/g, "") : text);
+    // Any other first character means that it streams after all, under the wrong label.
+    yield Buffer.from(first === "{" ? text.replace(/[\r\n]/g, "") : text || "\n");
   }
 }
 

@@ -1,11 +1,12 @@
 // The protocol `anthropic`: the Messages API. A message is a list of typed blocks, and a reply streams block by block.
 //
-//   assistant   [{"type":"thinking","thinking":"…","signature":"…"}, {"type":"tool_use","id":"a1","name":"exec",…}]
+//   assistant   [{"type":"thinking","thinking":"…","signature":"…"}, {"type":"tool_use","id":"a1",…}]
 //   user        [{"type":"tool_result","tool_use_id":"a1","content":"README.md"}]
 
-import { type Args, asObject, type Exchange, parseJson } from "../../../agent-loop-mini.ts";
-import { type Attempt, asFrame, failedOutputs, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
-import { dropEchoes, newEcho } from "./echoes.ts";
+import { type Args, asObject, type Exchange, parseJson, type Reply } from "../../../agent-loop-mini.ts";
+import type { Attempt, Layer, WireMessage } from "./attempt.ts";
+import { asFrame, failedResults, messagesOf, settingsOf, toolsOf } from "./attempt.ts";
+import { newEcho } from "./echoes.ts";
 import { numberCalls } from "./mends.ts";
 
 type Block = { type: string; text?: string; thinking?: string; signature?: string; id?: string; name?: string } & Args;
@@ -17,7 +18,6 @@ type WholeReply = { content?: Block[]; stop_reason?: string }; // from a server 
 const VERSION = "2023-06-01"; // the newer one refuses `temperature`, and other servers know only this
 const MAX_OUTPUT_TOKENS = 32_000; // the API demands a limit, and thinking counts towards it
 const VALID_ID = /^[\w-]{1,64}$/;
-const BLAMES_A_SEAL = /bound to a different conversation|signature|thinking\W* blocks?/i;
 /** In the words of chat completions, which are the ones that the file knows. */
 const FINISH_REASONS: Record<string, string> = {
   end_turn: "stop",
@@ -27,48 +27,38 @@ const FINISH_REASONS: Record<string, string> = {
 };
 
 export const translate: Layer = (chat, attempt) => {
-  const headers: Record<string, string> = { "anthropic-version": VERSION };
+  const { authorization, ...headers } = chat.headers;
+  headers["anthropic-version"] = VERSION;
   if (attempt.key) headers["x-api-key"] = attempt.key;
-  return {
-    url: chat.url.replace(/chat\/completions$/, "messages"),
-    headers,
-    body: requestFrom(chat, attempt),
-    ...readerFor(chat, attempt),
-    failure(refusal) {
-      const failure = chat.failure(refusal);
-      return refusal.status === 400 && BLAMES_A_SEAL.test(refusal.body) ? dropEchoes(failure, attempt) : failure;
-    },
-  };
+  const url = chat.url.replace(/chat\/completions$/, "messages");
+  return { ...chat, url, headers, body: requestFrom(chat, attempt), ...readerFor(chat, attempt) };
 };
 
-// ─── The request ───
-
-function requestFrom(chat: Exchange, attempt: Attempt): Args {
-  const { agent } = attempt.run;
+function requestFrom(chat: Exchange, { question, run }: Attempt): Args {
   const [system, ...history] = messagesOf(chat);
+  const failed = failedResults(history, question);
   // Another server may have given ids that Claude refuses, or the same id at every step.
   const ids = history.flatMap((message) => message.tool_call_id ?? []);
   if (!ids.every((id) => VALID_ID.test(id)) || new Set(ids).size < ids.length) numberCalls(history);
-  const failed = failedOutputs(attempt);
-  // The server joins neighbours of one role, so each result can have a message of its own.
-  const messages = history.map((message) => {
+  const messages: { role: string; content: Block[] }[] = [];
+  for (const [at, message] of history.entries()) {
     const { role, content, tool_call_id } = message;
-    if (role === "assistant") return { role, content: replyBlocks(message) };
-    const result = { type: "tool_result", tool_use_id: tool_call_id, content, is_error: failed.has(content) };
-    return { role: "user", content: role === "tool" ? [result] : textBlocks(content) };
-  });
-  // Unless it is asked to be eager, Claude holds each argument back until it is whole, and a long one looks like a stall.
+    const result = { type: "tool_result", tool_use_id: tool_call_id, content, is_error: failed.has(message) };
+    if (role === "assistant") messages.push({ role, content: replyBlocks(message) });
+    else if (role !== "tool") messages.push({ role: "user", content: textBlocks(content) });
+    else if (history[at - 1]?.role !== "tool") messages.push({ role: "user", content: [result] });
+    else messages.at(-1)?.content.push(result); // the results of one reply belong in one message
+  }
+  // Unless asked to be eager, Claude holds each argument back until it is whole, and a long one looks like a stall.
   const tools = toolsOf(chat).map(({ name, description, parameters }) => {
     return { name, description, input_schema: parameters, eager_input_streaming: true };
   });
   return {
-    model: agent.model,
-    max_tokens: Math.min(MAX_OUTPUT_TOKENS, Math.ceil(agent.contextTokens / 4)),
+    max_tokens: Math.min(MAX_OUTPUT_TOKENS, Math.ceil(run.agent.contextTokens / 4)),
     system: system.content,
     messages: messages.filter(({ content }) => content.length > 0),
-    stream: true,
     cache_control: { type: "ephemeral" }, // Claude caches only when asked. This marks the whole request
-    ...agent.extraBody,
+    ...settingsOf(chat),
     tools: tools.length > 0 ? tools : undefined,
   };
 }
@@ -86,8 +76,6 @@ function replyBlocks({ content, tool_calls = [], blocks }: WireMessage): Block[]
 
 /** A blank one is refused. */
 const textBlocks = (text: string): Block[] => (text.trim() ? [{ type: "text", text }] : []);
-
-// ─── The reply ───
 
 /** Each event becomes a frame of chat completions. The blocks are kept as well, for the echo. */
 function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "finish"> {
@@ -113,10 +101,11 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     return chat.read(asFrame({ content: delta.text, reasoning: delta.thinking, tool_calls }));
   }
 
-  /** Counts are running totals, and a later event may give null or 0 for one it omits. The input comes in three parts. */
+  /** Counts are running totals, and a later event may give null or 0 for one. The input comes in three parts. */
   function readCounts(latest: Counts): void {
-    for (const [name, count] of Object.entries(latest))
+    for (const [name, count] of Object.entries(latest)) {
       if (typeof count === "number" && count > 0) counts[name] = count;
+    }
     const cached_tokens = counts.cache_read_input_tokens ?? 0;
     const prompt_tokens = (counts.input_tokens ?? 0) + (counts.cache_creation_input_tokens ?? 0) + cached_tokens;
     chat.read({ usage: { prompt_tokens, cached_tokens, completion_tokens: counts.output_tokens } });
@@ -134,7 +123,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     return chat.read({ isDone: type === "message_stop" });
   }
 
-  async function finish() {
+  async function finish(): Promise<Reply> {
     const kept = Array.from(blocks.values()).flatMap(asEchoed);
     const isPlain = kept.every(({ type }) => type === "text" || type === "tool_use");
     return { ...(await chat.finish()), echo: isPlain ? undefined : newEcho(attempt, { blocks: kept }) };

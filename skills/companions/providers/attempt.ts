@@ -1,74 +1,59 @@
-// What every layer knows of the attempt in hand, and the watch that is kept on any reply, whatever its protocol.
+// What the layers share: the attempt in hand, what has been found out about the model, and the shape of a chat request.
 
-import type { Args, Exchange, Question, Reply, Run } from "../../../agent-loop-mini.ts";
-import { deadline } from "../../../agent-loop-mini.ts";
+import type { Agent, Args, Exchange, Question, Reply, Run } from "../../../agent-loop-mini.ts";
 
 /** Takes an exchange, and returns one that does a little more. */
 export type Layer = (inner: Exchange, attempt: Attempt) => Exchange;
-type Given = { question: Question; key: string; run: Run; protocol: string };
-export type Attempt = Given & {
-  patience: ReturnType<typeof deadline>; // a layer restarts its timer whenever real content arrives
-  think(delta: string): void; // shows a piece of the model's reasoning
+export type Attempt = {
+  question: Question;
+  key: string;
+  run: Run;
+  protocol: string;
+  findings: Findings;
+  // The inner layers leave these for watch.ts.
+  thought: string; // reasoning that has not been shown yet
+  hasNews?: boolean; // the latest frame was more than a ping
+  written?: Reply; // the reply before any of it was dropped
 };
+
+/** What an agent has found out about one model on one server. It is kept until the process ends. */
+type Findings = {
+  protocol?: string; // the one that the server asked for
+  sessionsOnText: Set<string>; // those in which the model wrote a call as text
+  complaints: Set<RegExp>; // those of mends.ts that the server has made
+  omitsOpeningTag?: boolean; // its thoughts have only a closing one
+  window?: number; // the one that Ollama gives it
+  toldWindow?: number; // the one that the user has heard of
+};
+const allFindings = new WeakMap<Agent, Record<string, Findings>>();
+
+export function findingsOf(agent: Agent): Findings {
+  const byModel = allFindings.get(agent) ?? {};
+  allFindings.set(agent, byModel);
+  const id = `${agent.model} ${agent.baseUrl}`;
+  byModel[id] ??= { sessionsOnText: new Set(), complaints: new Set() };
+  return byModel[id];
+}
 
 /** A message of a chat request, as the file's toWire makes it. An echo (echoes.ts) adds further fields. */
 export type WireMessage = { role: string; content: string; tool_calls?: WireCall[]; tool_call_id?: string } & Args;
-export type WireCall = { id: string; function: { name: string; arguments: string } } & Args;
+type WireCall = { id: string; function: { name: string; arguments: string } } & Args;
 type WireTool = { function: { name: string; description: string; parameters: Args } };
 export const messagesOf = ({ body }: Exchange): WireMessage[] => body.messages as WireMessage[];
 export const toolsOf = ({ body }: Exchange) => ((body.tools ?? []) as WireTool[]).map((tool) => tool.function);
 
+/** The fields that a protocol passes on as they are: the model, LLM_EXTRA_BODY, and any that you add in the file. */
+export function settingsOf({ body }: Exchange): Args {
+  const { messages, tools, stream_options, ...settings } = body;
+  return settings;
+}
+
+/** A chat request does not say which calls failed. Ids may repeat, so a result is known by its id and its output. */
+export function failedResults(wire: WireMessage[], { messages }: Question): Set<WireMessage> {
+  const results = messages.flatMap((message) => (message.role === "tool" ? message.toolResults : []));
+  const failed = new Set(results.filter(({ ok }) => !ok).map(({ id, output }) => `${id} ${output}`));
+  return new Set(wire.filter(({ tool_call_id: id, content }) => id && failed.has(`${id} ${content}`)));
+}
+
 /** A frame of chat completions, for a layer that translates another protocol's. */
 export const asFrame = (delta: Args, finish_reason?: string): Args => ({ choices: [{ delta, finish_reason }] });
-
-const PING_PATIENCE = 5; // the file takes any bytes as a sign of life, but a server may send pings for ever
-const SHOWN_FRAMES = 3;
-const BYTES_PER_TOKEN = 4;
-
-export function newAttempt(given: Given): Attempt {
-  const { question, run } = given;
-  const patience = deadline(run.agent.idleSeconds * PING_PATIENCE, run.signal);
-  patience.timer.unref(); // nothing clears it after a connection that broke
-  const mask = run.agent.secrets.masker();
-  function think(words: string): void {
-    const delta = mask(words);
-    if (delta && !question.isAside) run.emit({ type: "reasoning", delta });
-  }
-  return { ...given, patience, think };
-}
-
-export const watchReply: Layer = (inner, { run, patience }) => {
-  const firstFrames: Args[] = [];
-  return {
-    ...inner,
-    signal: patience.signal,
-    read(payload) {
-      if (firstFrames.length < SHOWN_FRAMES) firstFrames.push(payload);
-      return inner.read(payload);
-    },
-    async finish() {
-      clearTimeout(patience.timer);
-      const reply = await inner.finish();
-      const json = JSON.stringify(reply);
-      const holdsKey = run.agent.secrets.mask(json) !== json; // then its frames hold pieces, which no mask would find
-      // The reply came as frames like these. The file's parser found them, and its reader glued their pieces together.
-      if (!holdsKey) run.emit({ type: "detail", label: "raw reply", data: firstFrames });
-      addToUsage(reply, json.length, run);
-      return reply;
-    },
-  };
-};
-
-/** The file adds up the input and the output. It has not heard of caches, or of servers that give no counts. */
-function addToUsage({ usage }: Reply, replyLength: number, run: Run): void {
-  if (usage?.cached) run.usage.cached = (run.usage.cached ?? 0) + usage.cached;
-  if (usage) return;
-  run.usage.input += Math.ceil(run.request.length / BYTES_PER_TOKEN);
-  run.usage.output += Math.ceil(replyLength / BYTES_PER_TOKEN);
-}
-
-/** A chat request does not say which calls failed. Other protocols can, and tell them by their output. */
-export function failedOutputs({ question }: Attempt): Set<string> {
-  const results = question.messages.flatMap((message) => (message.role === "tool" ? message.toolResults : []));
-  return new Set(results.filter((result) => !result.ok).map((result) => result.output));
-}

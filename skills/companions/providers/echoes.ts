@@ -1,14 +1,16 @@
 // An echo is a model's thinking, often sealed, which is kept to be sent back with its reply. Any other model would
 // refuse it, and so would the same model over another protocol. A seal can also go stale: Claude ties it to all that
-// came before, which a new memory or a summary changes, and OpenAI ties it to an account, which the next key may change.
+// came before, which a summary or a new memory changes, and OpenAI to an account, which the next key may change.
 
-import type { Agent, Args, Failure, Message } from "../../../agent-loop-mini.ts";
+import type { Agent, Args, Message, Run } from "../../../agent-loop-mini.ts";
 import type { Attempt, WireMessage } from "./attempt.ts";
 
 /** `fields` go onto the reply's message, and `signatures` onto its calls, by id. */
 type Echo = { model: string; fields: Args; signatures?: Args };
 
 const stale = new WeakSet<Echo>();
+const hasEchoes = new WeakMap<Run, boolean>(); // spares most runs a search of the history at each step
+const echoOf = (message: Message) => (message.role === "assistant" ? (message.echo as Echo | undefined) : undefined);
 
 /** The same name on another server is another model. */
 export const modelId = ({ model, baseUrl }: Agent): string => `${model}@${new URL(baseUrl).host}`;
@@ -18,21 +20,23 @@ function ownerIn({ run, protocol }: Attempt): string {
 }
 
 export function newEcho(attempt: Attempt, fields: Args, signatures: Args = {}): Echo {
+  hasEchoes.set(attempt.run, true);
   return { model: ownerIn(attempt), fields, signatures };
 }
 
 /** For each reply in the question, its echo, if that may go back in this attempt. */
 function echoesIn(attempt: Attempt): (Echo | undefined)[] {
   const owner = ownerIn(attempt);
-  const replies = attempt.question.messages.filter((message: Message) => message.role === "assistant");
-  const echoes = replies.map((reply) => reply.echo as Echo | undefined);
+  const echoes = attempt.question.messages.filter(({ role }) => role === "assistant").map(echoOf);
   return echoes.map((echo) => (echo?.model === owner && !stale.has(echo) ? echo : undefined));
 }
 
 /** The replies on the wire are those of the question, in the same order. A fork may drop old ones, so we count back. */
 export function addEchoes(wire: WireMessage[], attempt: Attempt): void {
+  const { run } = attempt;
+  if (!hasEchoes.has(run)) hasEchoes.set(run, run.messages.some(echoOf));
+  if (!hasEchoes.get(run)) return;
   const echoes = echoesIn(attempt);
-  if (!echoes.some(Boolean)) return;
   for (const message of wire.filter(({ role }) => role === "assistant").reverse()) {
     const echo = echoes.pop();
     Object.assign(message, echo?.fields);
@@ -41,8 +45,8 @@ export function addEchoes(wire: WireMessage[], attempt: Attempt): void {
 }
 
 /** After a refusal that blames a seal. If there were any to drop, the request is worth sending again. */
-export function dropEchoes(failure: Failure, attempt: Attempt): Failure {
+export function dropEchoes(attempt: Attempt): boolean {
   const sent = echoesIn(attempt).filter((echo) => echo !== undefined);
   for (const echo of sent) stale.add(echo);
-  return { ...failure, mended: sent.length > 0 };
+  return sent.length > 0;
 }

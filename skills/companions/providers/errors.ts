@@ -6,15 +6,15 @@ import type { Args, Failure, Refusal } from "../../../agent-loop-mini.ts";
 import { asObject, BY_CODE, isObject, ModelError, parseJson } from "../../../agent-loop-mini.ts";
 import { describeAddress } from "./address.ts";
 import type { Attempt, Layer } from "./attempt.ts";
-import { keyVariable } from "./find.ts";
+import { variableOf } from "./find.ts";
 
-/** The first whose pattern fits the status, and whose other fits the body, gives the kind. */
+/** The first row that fits both the status and the body gives the kind. */
 const EXCEPTIONS: [kind: Failure["kind"], status: RegExp, words: RegExp][] = [
   ["auth", /200|400/, /API_KEY_INVALID|Incorrect API key|authentication_error/i],
   ["request", /403/, /flagged|requires moderation/i], // it is the prompt that is refused, not the key
   ["billing", /200|400|403|429/, /insufficient.(quota|balance)|余额不足|spending cap|billing_error|Arrearage/i],
   ["billing", /200|400|403|429/, /available credits|credit balance/i],
-  ["overflow", /413/, /^/],
+  ["billing", /403/, /limit_source/], // OpenRouter's, for a budget that is spent
   ["rate_limit", /200/, /rate_limit/],
   ["overflow", /200|40[03]|422|5../, /context.(length|size|window|limit)|(prompt|input) (is )?too long/i],
   ["overflow", /200|40[03]|422|5../, /input token count|range of input length|maximum prompt length/i],
@@ -28,36 +28,43 @@ const WAIT_IN_BODY = /(?:"retryDelay":\s*"|try again in )(?<seconds>[\d.]+)s/; /
 
 export const explainErrors: Layer = (inner, attempt) => {
   function failure(refusal: Refusal): Failure {
-    const { body } = refusal;
-    const error = errorIn(body);
+    const error = errorIn(refusal.body);
     const status = realStatus(refusal.status, error);
-    const standardBody = JSON.stringify({ error: { code: error.code, message: wordsOf(error, body) } });
-    const verdict = inner.failure({ ...refusal, status, body: standardBody });
-    const retryAfterMs = verdict.retryAfterMs ?? waitHint(refusal);
-    const exception = EXCEPTIONS.find(([, statuses, words]) => statuses.test(`${status}`) && words.test(body));
-    const isKnownToFile = String(error.code) in BY_CODE;
-    let kind = exception && !isKnownToFile ? exception[0] : verdict.kind;
-    if (status === 402 && retryAfterMs) kind = "rate_limit"; // OpenRouter's, while other requests hold the credit
+    const body = JSON.stringify({ error: { ...error, message: wordsOf(error, refusal.body) } });
+    const verdict = inner.failure({ ...refusal, status, body });
+    // If the file has gone by more than the status, it knows this error, and its verdict stands.
+    const isKnown = String(error.code) in BY_CODE || verdict.kind !== inner.failure({ status, body: "" }).kind;
+    const kind = isKnown ? verdict.kind : exceptionTo(verdict, { ...refusal, status });
     const message = `${verdict.message} (from ${describeAddress(inner.url)})`;
-    return { ...verdict, kind, message, retryAfterMs, advice: adviceFor(kind, status, attempt) };
+    const advice = verdict.advice ?? adviceFor(kind, status, attempt);
+    return { ...verdict, kind, message, advice, retryAfterMs: verdict.retryAfterMs ?? waitHint(refusal) };
   }
 
   function read(payload: Args): string {
     // Two ways to report a failure in mid-reply that the file does not know: Responses', and a finish reason.
-    const choice = asObject(Array.isArray(payload.choices) ? payload.choices[0] : undefined);
-    const hasFailed = payload.type === "response.failed" || payload.type === "error";
-    if (!hasFailed && !FAILED_ENDINGS.includes(choice.finish_reason as string)) return inner.read(payload);
-    const ending = `The reply ended with the reason "${choice.finish_reason}".`;
-    const error = hasFailed ? (asObject(payload.response).error ?? payload) : (choice.error ?? ending);
+    const choice = (payload.choices as Args[] | undefined)?.[0];
+    const ending = choice?.finish_reason as string;
+    const isErrorEvent = payload.type === "response.failed" || payload.type === "error";
+    if (!isErrorEvent && !FAILED_ENDINGS.includes(ending)) return inner.read(payload);
+    const source = choice ?? asObject(payload.response);
+    const error = source.error ?? (isErrorEvent ? payload : `The reply ended with the reason "${ending}".`);
     throw new ModelError(failure({ status: 200, body: JSON.stringify({ error }) }));
   }
 
   return { ...inner, failure, read };
 };
 
-function adviceFor(kind: Failure["kind"], status: number, { run, protocol }: Attempt): string | undefined {
-  const variable = keyVariable(run.agent);
-  if (kind === "auth" && variable) return `Check ${variable}.`;
+function exceptionTo({ kind }: Failure, { status, body, headers }: Refusal): Failure["kind"] {
+  // OpenRouter sends such a 402 while other requests hold the credit.
+  if (status === 402 && kind === "billing" && headers?.has("retry-after")) return "rate_limit";
+  if (status === 413 && kind === "request") return "overflow";
+  const exception = EXCEPTIONS.find(([, statuses, words]) => statuses.test(`${status}`) && words.test(body));
+  return exception?.[0] ?? kind;
+}
+
+function adviceFor(kind: Failure["kind"], status: number, { key, protocol, findings }: Attempt): string | undefined {
+  if (kind === "auth" && variableOf(key)) return `Check ${variableOf(key)}.`;
+  if (kind === "overflow" && findings.window) return `The model's window is ${findings.window} tokens: send less.`;
   if (kind === "request" && status === 403) return "Put it in other words.";
   const hasOwnPath = protocol === "responses" || protocol === "anthropic";
   return status === 404 && hasOwnPath ? NOT_FOUND_ADVICE : undefined;

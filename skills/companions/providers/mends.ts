@@ -1,64 +1,60 @@
 // Some servers refuse a request that the rest accept, and say why. We keep no list of who wants what: we read the
-// complaint, mend the request, send it again at once, and go on mending for as long as this agent lives.
+// complaint, mend the request, send it again at once, and go on mending that model's requests.
 
-import { type Args, asObject } from "../../../agent-loop-mini.ts";
+import { type Args, asObject, type Failure, type Refusal } from "../../../agent-loop-mini.ts";
 import { type Layer, messagesOf, type WireMessage } from "./attempt.ts";
+import { dropEchoes } from "./echoes.ts";
 
-/** A mend changes the history while it is still a chat request, or the body as it will be sent. */
-type Mend = { complaint: RegExp; history?(wire: WireMessage[]): WireMessage[]; body?(body: Args): void };
+/** These change the history, while it is still a chat request. */
+const HISTORY_MENDS = new Map<RegExp, (wire: WireMessage[]) => WireMessage[]>([
+  [/roles must alternate|unexpected role|successive user/i, takeTurns],
+  [/call.?id.{0,120}(length|too long)|tool_calls\[\d+\]\.id.{0,40}too long|duplicate.{0,30}call.?id/i, numberCalls],
+  [/(messages|input)\W\d.{0,40}\.name.{0,40}match pattern/i, plainNames],
+  [/reasoning_content.{0,60}(passed back|missing)|missing.{0,10}reasoning_content/i, addReasoning],
+]);
+/** These drop a field that we can do without, from the body as it will be sent. */
+const BODY_MENDS = new Map<RegExp, (body: Args) => void>([
+  [/stream_options/, (body) => delete body.stream_options],
+  [/cache_control/, (body) => delete body.cache_control],
+  [/"param":\s*"include"/, (body) => delete body.include],
+  [/eager_input_streaming/, dropEagerStreaming],
+  [/reasoning.summar|"param":\s*"reasoning"|'reasoning'|support thinking/i, dropSummary],
+]);
+const BLAMES_A_SEAL = /different conversation|signature|thinking\W* blocks?|encrypted.content|'reasoning'|\brs_\w/i;
 
-const MENDS: Mend[] = [
-  { complaint: /roles must alternate|unexpected role|successive user/i, history: takeTurns },
-  { complaint: /call.?id.{0,120}(length|too long)|tool_calls\[\d+\]\.id.{0,40}too long/i, history: numberCalls },
-  { complaint: /duplicate.{0,30}call.?id/i, history: numberCalls },
-  { complaint: /(messages|input)\W\d.{0,40}\.name.{0,40}match pattern/i, history: plainNames },
-  {
-    complaint: /reasoning_content.{0,60}(passed back|missing)|missing.{0,10}reasoning_content/i,
-    history: addReasoning,
-  },
-  // Fields that we can do without.
-  { complaint: /stream_options/, body: (body) => delete body.stream_options },
-  { complaint: /cache_control/, body: (body) => delete body.cache_control },
-  { complaint: /"param":\s*"include"/, body: (body) => delete body.include },
-  { complaint: /eager_input_streaming/, body: dropEagerStreaming },
-  { complaint: /reasoning.summar|"param":\s*"reasoning"|'reasoning'|support thinking/i, body: dropSummary },
-];
+export const mendHistory: Layer = (inner, { findings }) => {
+  for (const [complaint, mend] of HISTORY_MENDS) {
+    if (findings.complaints.has(complaint)) inner.body.messages = mend(messagesOf(inner));
+  }
+  return inner;
+};
 
-export class Mends {
-  private inUse = new Set<Mend>();
+export const mendRequest: Layer = (inner, attempt) => {
+  const { body, url } = inner;
+  // Claude caches only when asked, also behind OpenRouter.
+  const isClaudeOnOpenRouter = url.startsWith("https://openrouter.ai/") && String(body.model).includes("claude");
+  if (isClaudeOnOpenRouter && attempt.protocol !== "responses") body.cache_control ??= { type: "ephemeral" };
+  if (!body.tools) {
+    // A request for a summary has no tools, and servers refuse options about tools without any.
+    delete body.tool_choice;
+    delete body.parallel_tool_calls;
+  }
+  const heeded = new Set(attempt.findings.complaints); // a copy, since another run may hear one while we wait
+  for (const complaint of heeded) BODY_MENDS.get(complaint)?.(body);
 
-  ofHistory: Layer = (inner) => {
-    for (const mend of this.inUse) inner.body.messages = mend.history?.(messagesOf(inner)) ?? messagesOf(inner);
-    return inner;
-  };
-
-  ofRequest: Layer = (inner, { run, protocol }) => {
-    const { body } = inner;
-    // Claude caches only when asked, also behind OpenRouter.
-    const isOpenRouter = new URL(inner.url).host === "openrouter.ai";
-    if (isOpenRouter && protocol !== "responses" && /claude/.test(run.agent.model))
-      body.cache_control ??= { type: "ephemeral" };
-    if (!body.tools) {
-      // A request for a summary has no tools, and servers refuse options about tools without any.
-      delete body.tool_choice;
-      delete body.parallel_tool_calls;
-    }
-    const applied = new Set(this.inUse);
-    for (const mend of applied) mend.body?.(body);
-    return {
-      ...inner,
-      failure: (refusal) => {
-        const failure = inner.failure(refusal);
-        // A chat template that objects is reported as a 500, so the server's failures are read too.
-        if (failure.mended || !["request", "server"].includes(failure.kind)) return failure;
-        const mend = MENDS.find(({ complaint }) => complaint.test(refusal.body));
-        if (!mend) return failure;
-        this.inUse.add(mend);
-        return { ...failure, kind: "request", mended: !applied.has(mend) };
-      },
-    };
-  };
-}
+  function failure(refusal: Refusal): Failure {
+    const verdict = inner.failure(refusal);
+    const blamesSeal = verdict.kind === "request" && BLAMES_A_SEAL.test(refusal.body);
+    if (blamesSeal && dropEchoes(attempt)) return { ...verdict, mended: true };
+    // A chat template that objects is reported as a 500, so the server's failures are read too.
+    if (!["request", "server"].includes(verdict.kind)) return verdict;
+    const made = [...HISTORY_MENDS.keys(), ...BODY_MENDS.keys()].filter((complaint) => complaint.test(refusal.body));
+    if (made.length === 0) return verdict;
+    for (const complaint of made) attempt.findings.complaints.add(complaint);
+    return { ...verdict, kind: "request", mended: made.some((complaint) => !heeded.has(complaint)) };
+  }
+  return { ...inner, failure };
+};
 
 // A summary, steering, a cancel or the answer to a `wait` leaves the user speaking twice in a row, or straight after a
 // result. A strict chat template then refuses the session for good.
@@ -69,9 +65,9 @@ export function takeTurns(wire: WireMessage[]): WireMessage[] {
   const turns: WireMessage[] = [];
   for (const message of wire) {
     const last = turns.at(-1);
-    if (message.role === "user" && last?.role === "tool")
-      turns.push({ role: "assistant", content: "I have the results." });
-    if (message.role === "user" && last?.role === "user") last.content += `\n\n${message.content}`;
+    const isUser = message.role === "user";
+    if (isUser && last?.role === "tool") turns.push({ role: "assistant", content: "I have the results." });
+    if (isUser && last?.role === "user") last.content += `\n\n${message.content}`;
     else turns.push(message);
   }
   return turns;

@@ -3,112 +3,101 @@
 
 import type { Agent, Args, Exchange, Reply } from "../../../agent-loop-mini.ts";
 import { asObject, deadline, ModelError, parseJson } from "../../../agent-loop-mini.ts";
-import { type Attempt, type Layer, messagesOf } from "./attempt.ts";
-import { modelId } from "./echoes.ts";
+import { type Attempt, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
 
-const FINGERPRINT = "fp_ollama"; // in each frame that it sends
+type Part = { text?: string; image_url?: { url: string } };
+
 const BYTES_PER_TOKEN = 4;
+const ABOUT = 0.05; // of the window
 const HOW_TO_WIDEN = "To widen it, start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or use its app's settings.";
-
-/** `configured` is the window that the user gave, and `byModel` the true ones. */
-type Windows = { configured: number; byModel: Map<string, number>; told: Set<number> };
-const allWindows = new WeakMap<Agent, Windows>();
-
-function windowsOf(agent: Agent): Windows {
-  const windows = allWindows.get(agent) ?? { configured: agent.contextTokens, byModel: new Map(), told: new Set() };
-  allWindows.set(agent, windows);
-  return windows;
-}
+const configuredWindows = new WeakMap<Agent, number>();
+const bytesIn = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
 /** Before the first request, so that even the system prompt is sized by it. Only a loaded model has a window. */
 export async function learnWindowAhead(agent: Agent): Promise<void> {
   const signal = agent.terminal?.turn.signal ?? new AbortController().signal;
   if (await learnWindow(agent, signal)) return;
-  await askOllama(agent, { path: "chat", body: { messages: [] }, signal }); // no messages means: load it
+  await askOllama(agent, signal, { path: "generate", body: {} }); // no prompt means: load the model
   await learnWindow(agent, signal);
 }
 
+/** We ask after every reply, since Ollama may have been started again with another window. */
 async function learnWindow(agent: Agent, signal: AbortSignal): Promise<number | undefined> {
-  const { configured, byModel } = windowsOf(agent);
-  if (!byModel.has(modelId(agent))) {
-    const { models } = await askOllama(agent, { path: "ps", signal });
-    const names = [agent.model, `${agent.model}:latest`].map((name) => name.toLowerCase());
-    const loaded = (Array.isArray(models) ? models : []).find(({ name }) => names.includes(String(name).toLowerCase()));
-    if (loaded?.context_length > 0) byModel.set(modelId(agent), loaded.context_length);
+  const findings = findingsOf(agent);
+  const { models } = await askOllama(agent, signal, { path: "ps" });
+  const names = [agent.model, `${agent.model}:latest`].map((name) => name.toLowerCase());
+  for (const { name, context_length } of Array.isArray(models) ? models : []) {
+    if (names.includes(String(name).toLowerCase()) && context_length > 0) findings.window = context_length;
   }
-  const window = byModel.get(modelId(agent));
-  agent.contextTokens = Math.min(configured, window ?? Infinity);
-  return window;
+  if (!configuredWindows.has(agent)) {
+    configuredWindows.set(agent, agent.contextTokens);
+    agent.hooks.push({ beforeRun: () => useWindow(agent) }); // after /model, the last model's no longer holds
+  }
+  useWindow(agent);
+  return findings.window;
 }
 
-export const watchWindow: Layer = (inner, attempt) => {
-  const { agent, signal } = attempt.run;
-  let isOllama = allWindows.get(agent)?.byModel.has(modelId(agent));
-  // After /model, the last model's window no longer holds.
-  if (!isOllama) agent.contextTokens = allWindows.get(agent)?.configured ?? agent.contextTokens;
-  return {
-    ...inner,
-    read(payload) {
-      isOllama ||= payload.system_fingerprint === FINGERPRINT;
-      return inner.read(payload);
-    },
-    async finish() {
-      const reply = await inner.finish();
-      const window = isOllama && (await learnWindow(agent, signal));
-      if (!window) return reply;
-      tellOnce(window, attempt);
-      if (!(await wasTrimmed(inner, reply, { window, attempt }))) return reply;
-      const message = `The prompt did not fit Ollama's window of ${window} tokens, so its reply was not used.`;
-      throw new ModelError({ kind: "overflow", message, advice: `Send less. ${HOW_TO_WIDEN}` });
-    },
-  };
-};
-
-function tellOnce(window: number, { run }: Attempt): void {
-  const { configured, told } = windowsOf(run.agent);
-  if (window >= configured || told.has(window)) return;
-  told.add(window);
-  // From here on, pages of files and summaries of the history are sized to this.
-  run.emit({ type: "notice", message: `Ollama gives this model a window of ${window} tokens. ${HOW_TO_WIDEN}` });
+function useWindow(agent: Agent): void {
+  agent.contextTokens = Math.min(configuredWindows.get(agent) ?? Infinity, findingsOf(agent).window ?? Infinity);
 }
 
-/** Ollama's count is of what it kept, so a low one proves nothing by itself. */
-async function wasTrimmed(sent: Exchange, { usage }: Reply, { window, attempt }: { window: number; attempt: Attempt }) {
-  const messages = messagesOf(sent);
+export async function refuseIfTrimmed(sent: Exchange, { usage }: Reply, { run, findings }: Attempt): Promise<void> {
+  const window = await learnWindow(run.agent, run.signal);
+  if (!window) return;
+  if (window !== findings.toldWindow && window < Number(configuredWindows.get(run.agent))) {
+    findings.toldWindow = window;
+    // From here on, pages of files and summaries of the history are sized to this.
+    run.emit({ type: "notice", message: `Ollama gives this model a window of ${window} tokens. ${HOW_TO_WIDEN}` });
+  }
   const { tools } = sent.body;
-  const estimate = JSON.stringify([tools, messages]).length / BYTES_PER_TOKEN;
+  const messages = messagesOf(sent).map(toNative);
+  const estimate = bytesIn([tools, messages.map(({ images, ...text }) => text)]) / BYTES_PER_TOKEN;
   const kept = usage?.input ?? estimate;
-  // It drops a message only for want of room, and no message has more tokens than bytes.
-  const sizes = messages.slice(1).map((message) => Buffer.byteLength(JSON.stringify(message)));
-  if (estimate <= window && sizes.every((size) => kept + size <= window)) return false;
+  if (estimate <= window && !mayBeTrimmed(messages, kept, window)) return;
 
   // In doubt, we put the same prompt to its own API, which can be told to refuse. One that fits is still in its cache.
-  const native = JSON.parse(JSON.stringify(messages), (name, value) =>
-    name === "arguments" ? parseJson(value) : value,
-  );
-  const body = { messages: native, tools, truncate: false, options: { num_predict: 1 } };
-  const { error, prompt_eval_count } = await askOllama(attempt.run.agent, {
-    path: "chat",
-    body,
-    signal: attempt.run.signal,
+  const body = { messages, tools, truncate: false, options: { num_predict: 1 } };
+  const { error, prompt_eval_count } = await askOllama(run.agent, run.signal, { path: "chat", body });
+  const isRefused = /context (length|size)/.test(String(error));
+  const fits = typeof prompt_eval_count === "number" || (!isRefused && estimate <= window);
+  if (fits && kept < window) return;
+  const message = `The prompt did not fit Ollama's window of ${window} tokens, so its reply was not used.`;
+  throw new ModelError({ kind: "overflow", message, advice: `Send less. ${HOW_TO_WIDEN}` });
+}
+
+/** Ollama counts only the tokens that it kept, so a low count proves nothing by itself. */
+function mayBeTrimmed([, ...history]: Args[], kept: number, window: number): boolean {
+  // First it drops whole messages, but only for want of room. No message has more tokens than bytes.
+  const mayLackMessage = history.some((message) => kept + bytesIn(message) > window);
+  // If that is not enough, it cuts the front off. From version 0.32, that leaves about half of the window.
+  return mayLackMessage || Math.abs(kept / window - 0.5) < ABOUT;
+}
+
+/** Its own API wants arguments as objects, and the vision skill's pictures apart from the text. */
+function toNative({ role, content, reasoning, tool_calls, tool_call_id }: WireMessage): Args {
+  const parts: Part[] = Array.isArray(content) ? content : [{ text: content }];
+  const text = parts.map((part) => part.text ?? "").join("");
+  const images = parts.flatMap((part) => part.image_url?.url.split("base64,")[1] ?? []);
+  const calls = tool_calls?.map(({ id, function: { name, arguments: json } }) => {
+    return { id, function: { name, arguments: parseJson(json) } };
   });
-  if (/context (length|size)/.test(String(error))) return true;
-  const refusedNothing = typeof prompt_eval_count === "number";
-  return kept >= window || (!refusedNothing && estimate > window);
+  return { role, content: text, images, thinking: reasoning, tool_calls: calls, tool_call_id };
 }
 
 /** Its own API lies beside /v1. A failure is an empty answer: a proxy in front of it may pass on nothing else. */
-async function askOllama(agent: Agent, { path, body, signal }: { path: string; body?: Args; signal: AbortSignal }) {
-  const limit = deadline(agent.idleSeconds, signal);
-  const url = agent.baseUrl.replace(/(\/v1\b.*|\/*)$/, `/api/${path}`);
-  const headers: Record<string, string> = agent.keys[0] ? { authorization: `Bearer ${agent.keys[0]}` } : {};
+async function askOllama(agent: Agent, outer: AbortSignal, { path, body }: { path: string; body?: Args }) {
+  const { signal, timer } = deadline(agent.idleSeconds, outer);
+  const url = agent.baseUrl.replace(/(\/v1(?=[/?#]|$).*|\/*)$/, `/api/${path}`);
+  const key = agent.auth.soonest().secret;
+  const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
   const post = body && { method: "POST", body: JSON.stringify({ model: agent.model, stream: false, ...body }) };
   try {
-    const response = await agent.fetch(url, { ...post, headers, signal: limit.signal });
+    const response = await agent.fetch(url, { ...post, headers, signal });
     return asObject(await response.json());
   } catch {
+    outer.throwIfAborted();
     return {};
   } finally {
-    clearTimeout(limit.timer);
+    clearTimeout(timer);
   }
 }

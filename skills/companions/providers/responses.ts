@@ -5,52 +5,37 @@
 //   {"type":"function_call","call_id":"a1","name":"exec","arguments":"{\"command\":\"ls\"}"}
 //   {"type":"function_call_output","call_id":"a1","output":"README.md"}
 
-import { type Args, asObject, type Exchange } from "../../../agent-loop-mini.ts";
-import { type Attempt, asFrame, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
-import { dropEchoes, newEcho } from "./echoes.ts";
+import { type Args, asObject, type Exchange, type Reply } from "../../../agent-loop-mini.ts";
+import { type Attempt, asFrame, type Layer, messagesOf, settingsOf, toolsOf, type WireMessage } from "./attempt.ts";
+import { newEcho } from "./echoes.ts";
 
 type Part = { text?: string; refusal?: string };
 type Item = { type?: string; id?: string; call_id?: string; name?: string; arguments?: string } & Args;
-type Outcome = {
-  status?: string;
-  output?: Item[];
-  usage?: { input_tokens: number; output_tokens: number; input_tokens_details?: { cached_tokens?: number } };
-  incomplete_details?: { reason?: string };
-};
+type Counts = { input_tokens?: number; output_tokens?: number; input_tokens_details?: { cached_tokens?: number } };
+type Outcome = { status?: string; output?: Item[]; usage?: Counts; incomplete_details?: { reason?: string } };
 type Event = { type?: string; object?: string; delta?: string; item?: Item; response?: Outcome } & Outcome;
 
-const BLAMES_A_SEAL = /encrypted.content|'reasoning'|\brs_\w/i;
+export const translate: Layer = (chat, attempt) => {
+  const url = chat.url.replace(/chat\/completions$/, "responses");
+  return { ...chat, url, body: requestFrom(chat), ...readerFor(chat, attempt) };
+};
 
-export const translate: Layer = (chat, attempt) => ({
-  url: chat.url.replace(/chat\/completions$/, "responses"),
-  headers: chat.headers,
-  body: requestFrom(chat, attempt),
-  ...readerFor(chat, attempt),
-  failure(refusal) {
-    const failure = chat.failure(refusal);
-    return failure.kind === "request" && BLAMES_A_SEAL.test(refusal.body) ? dropEchoes(failure, attempt) : failure;
-  },
-});
-
-// ─── The request ───
-
-function requestFrom(chat: Exchange, { run: { agent } }: Attempt): Args {
+function requestFrom(chat: Exchange): Args {
   const [system, ...history] = messagesOf(chat);
-  const tools = toolsOf(chat).map((tool) => ({ type: "function", ...tool, strict: false })); // or none is optional
+  // A strict schema would make every optional argument a required one.
+  const tools = toolsOf(chat).map((tool) => ({ type: "function", ...tool, strict: false }));
   return {
-    model: agent.model,
     instructions: system.content,
     input: history.flatMap(itemsOf),
-    stream: true,
     store: false,
     include: ["reasoning.encrypted_content"],
-    ...agent.extraBody,
-    reasoning: { summary: "auto", ...asObject(agent.extraBody.reasoning) }, // or the user sees nothing of it
+    ...settingsOf(chat),
+    reasoning: { summary: "auto", ...asObject(chat.body.reasoning) }, // or the user sees nothing of it
     tools: tools.length > 0 ? tools : undefined,
   };
 }
 
-/** Reasoning is refused without the very items that followed it. So an echo holds all the `items`, with gaps for calls. */
+/** Reasoning is refused without the very items that followed it, so an echo holds all `items`, with gaps for calls. */
 function itemsOf({ role, content, tool_calls = [], tool_call_id, items }: WireMessage): Item[] {
   if (role === "tool") return [{ type: "function_call_output", call_id: tool_call_id, output: content }];
   const said = content || role === "user" ? [{ role, content }] : [];
@@ -62,8 +47,6 @@ function itemsOf({ role, content, tool_calls = [], tool_call_id, items }: WireMe
   // A message that was cut short may never have become an item.
   return echoed.some((item) => item.type === "message") ? filled : [...said, ...filled];
 }
-
-// ─── The reply ───
 
 /** Each event becomes a frame of chat completions. Every item comes twice: in pieces, to show, and whole, to keep. */
 function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "finish"> {
@@ -80,7 +63,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
       case "response.reasoning_text.delta":
         return chat.read(asFrame({ reasoning: event.delta }));
       case "response.function_call_arguments.delta":
-        attempt.patience.timer.refresh();
+        attempt.hasNews = true;
         return "";
       case "response.output_item.done":
         return addItem(event.item ?? {});
@@ -113,15 +96,15 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     return words.join("");
   }
 
-  async function finish() {
+  async function finish(): Promise<Reply> {
     // Reasoning that nothing followed, as when a reply is cut, would be refused.
     const end = items.findLastIndex((item) => item.type !== "reasoning") + 1;
-    const kept = items
-      .slice(0, end)
-      .map((item) => (item.type === "function_call" ? { type: item.type, id: item.id } : item));
+    const kept = items.slice(0, end).map(asEchoed);
     // `phase` tells a remark from the final answer, and the model does worse without it.
-    const isPlain = !kept.some((item: Item) => item.type === "reasoning" || item.phase);
+    const isPlain = !kept.some((item) => item.type === "reasoning" || item.phase);
     return { ...(await chat.finish()), echo: isPlain ? undefined : newEcho(attempt, { items: kept }) };
   }
   return { read, finish };
 }
+
+const asEchoed = (item: Item): Item => (item.type === "function_call" ? { type: item.type, id: item.id } : item);

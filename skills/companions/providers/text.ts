@@ -8,7 +8,7 @@
 // The session stores calls and results as it always does, so it can move to another protocol.
 
 import type { Hooks, Reply, Run } from "../../../agent-loop-mini.ts";
-import { type Attempt, failedOutputs, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
+import { type Attempt, failedResults, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
 import { takeTurns } from "./mends.ts";
 import { findCalls } from "./text-calls.ts";
 
@@ -23,13 +23,12 @@ const HOW_TO_CALL = `To call a tool, write its name and arguments in <tool_call>
 The result comes back in <tool_response> tags. Never write a result yourself. When you need no more tools, answer \
 in plain text.`;
 const ONLY_QUOTED = "The reply held a call that was taken for a quotation, and was not run.";
+const UNREADABLE = "The reply holds a call in a form that the protocol text cannot read. Try LLM_PROTOCOL=chat.";
 const HOW_TO_MEAN_IT = `Your call was not run. To make it, write it alone, in <tool_call> tags. If you meant only to \
 quote it, give the same answer again.`;
 
-// What may be the start of a call: a tag, or a line that opens with JSON, bare or in a fence.
-const CALL_START = /(\n[ \t]*```\w*\s{0,9})?(<tool_call>|<function=|\n[ \t]*(\[\s{0,9})?\{)/;
-const HALF_A_START = /\n[ \t]{0,9}(`{1,3}\w{0,9}\s{0,9})?(<\w{0,9}|\[\s{0,9})?$|<\w{0,9}$/;
-const askedAgain = new WeakSet<Run>();
+const quotedAt = new WeakMap<Run, number>(); // the step whose reply is to be asked for again
+const ASK_AGAIN: Hooks = { beforeFinish: (_, run) => (quotedAt.get(run) === run.steps ? HOW_TO_MEAN_IT : undefined) };
 
 export const translate: Layer = (chat, attempt) => {
   const [system] = messagesOf(chat);
@@ -37,8 +36,8 @@ export const translate: Layer = (chat, attempt) => {
   // The long list goes first: it rarely changes, so the server has it cached, and the rules stay near the question.
   const list = `You have these tools:\n<tools>\n${tools.join("\n")}\n</tools>`;
   if (tools.length > 0) system.content = `${list}\n\n${system.content}\n\n${HOW_TO_CALL}`;
-  const failed = failedOutputs(attempt);
-  chat.body.messages = takeTurns(messagesOf(chat).map((message) => asPlainTalk(message, failed)));
+  const failed = failedResults(messagesOf(chat), attempt.question);
+  chat.body.messages = takeTurns(messagesOf(chat).map((message) => asPlainTalk(message, failed.has(message))));
   delete chat.body.tools;
   const gate = new Gate();
   return {
@@ -49,11 +48,11 @@ export const translate: Layer = (chat, attempt) => {
 };
 
 /** Two speakers who take turns are all that some chat templates accept. */
-function asPlainTalk({ tool_calls = [], ...message }: WireMessage, failed: Set<string>): WireMessage {
+function asPlainTalk({ tool_calls = [], ...message }: WireMessage, hasFailed: boolean): WireMessage {
   if (message.role === "tool") {
     // A result must not be able to close its own tag, and go on in the user's voice.
     const output = message.content.replaceAll("</tool_response>", "<\\/tool_response>");
-    const mark = failed.has(message.content) ? "Error: " : "";
+    const mark = hasFailed ? "Error: " : "";
     return { role: "user", content: `<tool_response>\n${mark}${output}\n</tool_response>` };
   }
   // Always in the form that we asked for, however the model wrote it: a model copies its own earlier turns.
@@ -63,44 +62,54 @@ function asPlainTalk({ tool_calls = [], ...message }: WireMessage, failed: Set<s
   return { ...message, content: [message.content, ...calls].filter(Boolean).join("\n") };
 }
 
-function withCalls({ fault: _, ...reply }: Reply, { question, run }: Attempt): Reply {
+function withCalls(written: Reply, { question, run }: Attempt): Reply {
+  const { fault, ...reply } = written; // the file finds fault with a call written as text, which here is the point
   const answer = reply.answer ?? reply.text;
-  const { prose, calls, mentionsCall } = findCalls(answer, question);
+  const { prose, calls, mentionsCall, isForeign } = findCalls(answer, question);
   if (calls.length > 0) {
     const thought = reply.text.slice(0, reply.text.length - answer.length);
     return { ...reply, text: thought + prose, answer: thought ? prose : undefined, calls: [...reply.calls, ...calls] };
   }
+  if (!mentionsCall || reply.calls.length > 0 || !reply.finish) return reply;
   // It may have meant the call. So it is asked once, and if it quotes the call again, that is its answer.
-  if (!mentionsCall || reply.calls.length > 0 || askedAgain.delete(run)) return reply;
-  askedAgain.add(run);
-  if (!run.hooks.includes(ASK_AGAIN)) run.hooks.push(ASK_AGAIN);
-  return { ...reply, fault: ONLY_QUOTED };
+  const isSecondTry = quotedAt.get(run) === run.steps - 1;
+  if (isSecondTry) return isForeign ? { ...reply, fault: UNREADABLE } : reply;
+  quotedAt.set(run, run.steps);
+  if (!run.hooks.includes(ASK_AGAIN)) run.hooks.unshift(ASK_AGAIN); // first, so that no hook judges this as an answer
+  run.warn(ONLY_QUOTED);
+  return reply;
 }
 
-const ASK_AGAIN: Hooks = {
-  beforeEnd(run) {
-    if (run.ending?.fault !== ONLY_QUOTED) return;
-    run.ending = undefined;
-    run.save({ role: "user", text: HOW_TO_MEAN_IT, source: "agent" });
-  },
-};
+// What may be the start of a call: a tag, a line that opens with JSON, or a reply that opens with a name and JSON.
+const CALL_START = /<tool_call>|<function=|[\r\n][ \t]*(\[\s*)?\{/;
+const OPENS_WITH_CALL = /^\s*([\w-]+[ (]|\[\s*)?\{/;
+// What may turn out to lead up to one: blanks, a bracket, a fence or half a tag. At the very start, so may a word.
+const DOUBTFUL_END = /(\s|\[|[`<]\w*)*$/;
+const FIRST_WORD = /^\s*[\w-]*[ (]?$/;
+const MAX_HELD = 100; // it keeps each search short, however long the reply
 
-/** Lets prose through to the screen. From the first sign of a call it holds the rest, to be judged when whole. */
+/** Lets prose through to the screen. It shuts at the first sign of a call, and the rest is judged when it is whole. */
 class Gate {
-  private held = "\n"; // the first line is a line too
+  private held = "";
   private isAtStart = true;
   private isShut = false;
 
   push(piece: string): string {
-    if (this.isShut) return "";
-    this.held += piece;
-    const start = this.held.search(CALL_START);
-    this.isShut = start >= 0;
-    const doubt = this.isShut ? start : this.held.search(HALF_A_START);
-    const prose = doubt < 0 ? this.held : this.held.slice(0, doubt);
-    this.held = this.held.slice(prose.length);
-    if (!prose || !this.isAtStart) return prose;
-    this.isAtStart = false;
-    return prose.slice(1);
+    let prose = "";
+    for (let at = 0; at < piece.length && !this.isShut; at += MAX_HELD) {
+      prose += this.letThrough(this.held + piece.slice(at, at + MAX_HELD));
+    }
+    return prose;
+  }
+
+  private letThrough(text: string): string {
+    const start = this.isAtStart && OPENS_WITH_CALL.test(text) ? 0 : text.search(CALL_START);
+    const before = start < 0 ? text : text.slice(0, start);
+    const isFirstWord = this.isAtStart && FIRST_WORD.test(text);
+    const prose = isFirstWord ? "" : before.slice(0, before.search(DOUBTFUL_END));
+    this.held = text.slice(prose.length);
+    this.isShut = start >= 0 || this.held.length > MAX_HELD;
+    if (prose) this.isAtStart = false;
+    return prose;
   }
 }

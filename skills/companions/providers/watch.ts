@@ -1,0 +1,63 @@
+// The outermost layer watches a reply, whatever its protocol. It gives up on one that is only pings, shows the user
+// what the file does not, and completes the count of tokens.
+
+import { type Args, deadline, type Reply, type Run } from "../../../agent-loop-mini.ts";
+import type { Layer } from "./attempt.ts";
+
+const PING_PATIENCE = 5; // the file takes any bytes as a sign of life, but a server may send pings for ever
+const SHOWN_FRAMES = 3;
+const BYTES_PER_TOKEN = 4;
+const END = "\0"; // no key goes on with this, so it makes the masker let go of what it holds back
+
+export const watchReply: Layer = (inner, attempt) => {
+  const { question, run } = attempt;
+  const { idleSeconds, secrets } = run.agent;
+  const { signal, timer } = deadline(idleSeconds * PING_PATIENCE, run.signal);
+  timer.unref(); // nothing clears it after an attempt that failed
+  const mask = secrets.masker();
+  const firstFrames: string[] = [];
+  let shown = "";
+
+  function show(type: "text" | "reasoning", delta: string): void {
+    if (delta && !question.isAside) run.emit({ type, delta });
+  }
+
+  function read(payload: Args): string {
+    if (firstFrames.length < SHOWN_FRAMES) firstFrames.push(JSON.stringify(payload));
+    const words = inner.read(payload);
+    if (attempt.hasNews) timer.refresh();
+    if (attempt.thought) show("reasoning", mask(attempt.thought));
+    attempt.hasNews = false;
+    attempt.thought = "";
+    shown += words;
+    return words;
+  }
+
+  async function finish(): Promise<Reply> {
+    clearTimeout(timer);
+    const reply = await inner.finish();
+    if (!reply.finish) return reply; // it broke off, perhaps in the middle of a key
+    show("reasoning", mask(END).slice(0, -END.length));
+    // The file will show as much of the answer as lies past the length that it has shown. If what it has shown has
+    // turned out to be a thought, the start of the answer is missing, so we show that.
+    const answer = reply.answer ?? reply.text;
+    if (!answer.startsWith(shown)) show("text", `\n\n${secrets.mask(answer).slice(0, secrets.masker()(shown).length)}`);
+
+    const written = JSON.stringify(attempt.written);
+    const holdsKey = [written, ...firstFrames].some((json) => secrets.mask(json) !== json); // a frame may hold a piece
+    // The reply came as frames like these. The file's parser found them, and its reader glued their pieces together.
+    if (!holdsKey) run.emit({ type: "detail", label: "raw reply", data: firstFrames.map((json) => JSON.parse(json)) });
+    addToUsage(reply, written.length, run);
+    return reply;
+  }
+
+  return { ...inner, signal, read, finish };
+};
+
+/** The file adds up the input and the output. It has not heard of caches, or of servers that give no counts. */
+function addToUsage({ usage }: Reply, replyLength: number, run: Run): void {
+  if (usage?.cached) run.usage.cached = (run.usage.cached ?? 0) + usage.cached;
+  if (usage) return;
+  run.usage.input += Math.ceil(run.request.length / BYTES_PER_TOKEN);
+  run.usage.output += Math.ceil(replyLength / BYTES_PER_TOKEN);
+}
