@@ -1,8 +1,8 @@
 // What must hold on every protocol, and between any two.
 
 import { describe, expect, test } from "bun:test";
-import { NO_MODEL, refuses, SLOW } from "../helpers.ts";
-import { complains, joined, PROTOCOLS, READ_NOTE, stageOn } from "./providers-helpers.ts";
+import { frame, KEY, NO_MODEL, refuses, SLOW, sse } from "../helpers.ts";
+import { complains, data, joined, PROTOCOLS, READ_NOTE, stageOn, tagged } from "./providers-helpers.ts";
 
 const SEALED_CALL = { thought: "Look first.", seal: "seal-one", text: "Looking.", calls: [READ_NOTE] };
 const PICTURE = Buffer.from("GIF89a and some pixels");
@@ -29,6 +29,14 @@ describe.each(PROTOCOLS)("on %s", (protocol) => {
   test("a cut reply has the finish reason length", async () => {
     const scene = await stageOn(protocol, { text: "Half", isCut: true });
     expect((await scene.run()).of("assistant")).toMatchObject([{ text: "Half", finish: "length" }]);
+  });
+
+  test("a key that the model thinks in two pieces is masked, and the thought's last letters are shown", async () => {
+    // The last letters are those that begin the key, so the masker holds them back.
+    const scene = await stageOn(protocol, { thought: `It is ${KEY}, so ask`, text: "ok" });
+    const { of, events } = await scene.run();
+    expect(joined(of("reasoning"))).toBe("It is [key hidden], so ask");
+    expect(JSON.stringify(events)).not.toContain(KEY.slice(0, 8));
   });
 
   test("a refused key and a limited key are passed over", async () => {
@@ -110,6 +118,46 @@ describe.each(PROTOCOLS)("on %s", (protocol) => {
     expect(scene.sent()).toContain("seal-one");
   });
 });
+
+test("a reply that breaks off in the middle of a key shows none of it", async () => {
+  const scene = await stageOn("chat", sse(frame({ reasoning: `It is ${KEY.slice(0, -1)}` })));
+  const { events } = await scene.run({ retries: 0 });
+  expect(JSON.stringify(events)).not.toContain(KEY.slice(0, 8));
+});
+
+test("a key among the words that are dropped after a call is not shown in a raw frame", async () => {
+  const pieces = [tagged(...READ_NOTE), KEY.slice(0, 10), KEY.slice(10)];
+  const scene = await stageOn("text", sse(pieces.map((content) => frame({ content }, "stop")).join("")));
+  expect(JSON.stringify((await scene.run()).events)).not.toContain(KEY.slice(0, 8));
+});
+
+/** Sends `beat` every 10 ms, `times` times, and then the ending. */
+const beats = (beat, times, ending) => async (response) => {
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  for (let sent = 0; sent < times && !response.destroyed; sent++) {
+    response.write(beat);
+    await Bun.sleep(10);
+  }
+  response.end(ending);
+};
+
+test.each([
+  ["chat", ": ping\n\n"],
+  ["chat", frame({})],
+  ["anthropic", data({ type: "ping" })],
+])("on %s, a reply that is only %j for ever is given up", async (protocol, ping) => {
+  const scene = await stageOn(protocol, beats(ping, Infinity));
+  expect((await scene.run({ idleSeconds: 0.1, retries: 0 })).of("error")).toMatchObject([{ kind: "timeout" }]);
+});
+
+test(
+  "a reply that goes on thinking outlasts the limit on pings",
+  async () => {
+    const scene = await stageOn("chat", beats(frame({ reasoning: "Hm. " }), 250, frame({ content: "ok" }, "stop")));
+    expect((await scene.run({ idleSeconds: 0.4, retries: 0 })).final.status).toBe("done");
+  },
+  SLOW,
+);
 
 test("agents that speak different protocols can run at once", async () => {
   const scenes = await Promise.all(PROTOCOLS.map((protocol) => stageOn(protocol, SEALED_CALL, { text: protocol })));

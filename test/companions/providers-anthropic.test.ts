@@ -19,11 +19,17 @@ test("a request has the key in its own header, a version, a limit that fits the 
   expect(body.tools.find((tool) => tool.name === "read_file").input_schema.required).toContain("path");
 });
 
-test("with no base URL, the request is addressed to Anthropic, and not to OpenAI", async () => {
-  const scene = await stageOn("anthropic");
-  const agent = await scene.agent({ baseUrl: undefined });
-  const { url } = agent.protocol.request({ agent, system: "", messages: [] }, KEY);
-  expect(url).toBe("https://api.anthropic.com/v1/messages");
+test("arguments are asked for eagerly, until a gateway refuses that", async () => {
+  const refusal = complains("tools.0.custom.eager_input_streaming: Extra inputs are not permitted");
+  const scene = await stageOn("anthropic", refusal);
+  expect((await scene.run({ retries: 0 })).final.status).toBe("done");
+  expect(scene.requests.map(({ body }) => body.tools[0].eager_input_streaming)).toEqual([true, undefined]);
+});
+
+test("a result is not marked as an error because a later one failed with the same words", async () => {
+  const scene = await stageOn("anthropic", { calls: [READ_NOTE, ["read_file", { path: "absent" }]] });
+  await scene.run({ hooks: { afterTool: () => "The same words." } });
+  expect(scene.body().messages[2].content).toMatchObject([{ is_error: false }, { is_error: true }]);
 });
 
 test("thinking goes back unaltered, and all results follow in one message", async () => {

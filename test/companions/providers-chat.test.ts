@@ -1,7 +1,7 @@
 // The dialects of chat completions.
 
 import { expect, test } from "bun:test";
-import { frame, says, sse, stage } from "../helpers.ts";
+import { frame, refuses, says, sse, stage } from "../helpers.ts";
 import { DONE, data, firstReply, stageOn } from "./providers-helpers.ts";
 
 const piece = (fields, name, json) => frame({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
@@ -66,10 +66,23 @@ test.each([
   expect(reply.usage).toMatchObject(usage);
 });
 
-test("a server that does not stream is understood", async () => {
-  const message = { content: "whole", tool_calls: [{ id: "x", function: { name: "f", arguments: FIRST } }] };
-  const reply = await replyTo(JSON.stringify({ choices: [{ message }] }, null, 1));
-  expect(reply).toMatchObject({ text: "whole", calls: [{ id: "x", args: { n: 1 } }] });
+test.each([["application/json"], ["text/plain"]])("a reply that is sent whole, as %s, is understood", async (type) => {
+  const message = { content: "data: whole", tool_calls: [{ id: "x", function: { name: "f", arguments: FIRST } }] };
+  const body = `\n \n${JSON.stringify({ choices: [{ message }] }, null, 1)}\n`;
+  const reply = await firstReply("chat", refuses(200, body, { "content-type": type }));
+  expect(reply).toMatchObject({ text: "data: whole", calls: [{ id: "x", args: { n: 1 } }] });
+});
+
+test("a stream that is labelled as JSON is read as a stream", async () => {
+  const reply = refuses(200, frame({ content: "a" }) + frame({ content: "b" }, "stop"), {
+    "content-type": "text/json",
+  });
+  expect((await firstReply("chat", reply)).text).toBe("ab");
+});
+
+test("a whole reply that breaks off is a failure", async () => {
+  const scene = await stageOn("chat", sse('{"choices":[{"message":{"content":"half'));
+  expect((await scene.run({ retries: 0 })).of("error")).toMatchObject([{ kind: "server" }]);
 });
 
 test.each(["error", "insufficient_system_resource", "network_error"])("a finish of %s is a failure", async (finish) => {

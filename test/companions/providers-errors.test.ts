@@ -19,8 +19,24 @@ test.each([
   [400, '{"error":{"message":"Together, input and max_tokens exceed context limit."}}', "overflow"],
   [400, '{"message":"Input is too long."}', "overflow"],
   [200, 'data: {"error":{"code":429,"message":"slow down"}}\n\n', "rate_limit"],
+  [413, "Too large", "overflow"],
+  [402, '{"error":{"message":"Add credits, and try again in 5s."}}', "billing"],
+  [403, '{"error":{"message":"Key limit exceeded","metadata":{"limit_source":"key"}}}', "billing"],
 ])("HTTP %i %p is %s", async (status, body, kind) => {
   expect(await errorAfter(refuses(status, body))).toMatchObject({ kind });
+});
+
+test("a flagged prompt fails at once, and no key is blamed", async () => {
+  const scene = await stageOn("chat", complains('M requires moderation on P. Your input was flagged for "x".', 403));
+  const { of, final } = await scene.run({ keys: ["first", "second"] });
+  expect([of("error")[0].kind, scene.requests.length]).toEqual(["request", 1]);
+  expect(final.text).not.toContain("LLM_API_KEY");
+});
+
+test("a 402 that says when to come back is a rate limit", async () => {
+  const error = { message: "This would exceed your available credits given your current in-flight requests." };
+  const { kind, message } = await errorAfter(refuses(402, { error }, { "retry-after": "120" }));
+  expect([kind, message]).toEqual(["rate_limit", expect.stringContaining("Come back in 120 s")]);
 });
 
 test.each([
@@ -30,7 +46,7 @@ test.each([
   [{ error: { metadata: { raw: "why." }, message: "Said" } }],
 ])("the server's words are taken out of %j", async (body) => {
   const { message } = await errorAfter(refuses(400, body));
-  expect(message).toMatch(/completions[^{]*: Said:? why\. \(request\)/);
+  expect(message).toMatch(/^HTTP 400: Said:? why\. \(from \S+completions\) \(request\)/);
 });
 
 test.each([
@@ -77,13 +93,14 @@ test("an error gives the address that was tried, without its query", async () =>
 });
 
 test.each([
-  ["refuses", (_, response) => response.writeHead(502).end()],
-  ["hangs up", (request) => request.socket.destroy()],
-])("when a proxy %s, the error names its setting and not its password", async (_, handler) => {
+  ["HTTP_PROXY", "refuses", (_, response) => response.writeHead(502).end()],
+  ["HTTP_PROXY", "hangs up", (request) => request.socket.destroy()],
+  ["ALL_PROXY", "refuses", (_, response) => response.writeHead(502).end()],
+])("when the proxy in %s %s, the error names that setting and not its password", async (name, _, handler) => {
   const scene = await stageOn("chat");
-  const HTTP_PROXY = (await listen(handler)).replace("//", "//me:hush@");
-  const { stderr } = await scene.cli(["go"], { HTTP_PROXY, LLM_RETRIES: "0" });
-  expect(stderr).toMatch(/HTTP_PROXY.*NO_PROXY/);
+  const proxy = (await listen(handler)).replace("//", "//me:hush@");
+  const { stderr } = await scene.cli(["go"], { [name]: proxy, LLM_RETRIES: "0" });
+  expect(stderr).toMatch(new RegExp(`${name}.*NO_PROXY`));
   expect(stderr).not.toContain("hush");
 });
 

@@ -4,7 +4,7 @@
 //   { thought: "Hm.", seal: "s1", text: "Looking.", calls: [["read_file", { path: "a" }]], isCut: false }
 
 import { expect } from "bun:test";
-import { faultIn, frame, listen, refuses, sse, stage } from "../helpers.ts";
+import { faultIn, frame, listen, refuses, setEnv, sse, stage } from "../helpers.ts";
 
 export const PROTOCOLS = ["chat", "responses", "anthropic", "text"];
 export const DONE = "data: [DONE]\n\n";
@@ -23,6 +23,14 @@ export function trickles(text) {
   const frames = [...text].map((content) => frame({ content }));
   return sse(frames.join("") + frame({}, "stop"));
 }
+
+export const KEYS = {
+  OPENAI_API_KEY: "sk-proj-openai-0123456789",
+  ANTHROPIC_API_KEY: "sk-ant-api03-0123456789",
+  DEEPSEEK_API_KEY: "sk-deepseek-0123456789",
+  GEMINI_API_KEY: "AIza-gemini-0123456789",
+  OPENROUTER_API_KEY: "sk-or-v1-0123456789",
+};
 
 // ─── Replies ───
 
@@ -140,7 +148,16 @@ const SERVERS = {
   text: { reply: textReply, fault: textFault },
 };
 
-/** Like `stage`. Each of `turns` is a turn, or a reply such as `refuses(…)`. A test may change `scene.protocol`. */
+export function protocolOf(path, body) {
+  if (path.endsWith("/responses")) return "responses";
+  if (path.endsWith("/messages")) return "anthropic";
+  return body.tools ? "chat" : "text";
+}
+
+/**
+ * Like `stage`. Each of `turns` is a turn, or a reply such as `refuses(…)`. A test may change `scene.protocol`. If that
+ * is empty, the agent chooses, and is answered in the protocol that it chose.
+ */
 export async function stageOn(protocol, ...turns) {
   const plain = await stage();
   plain.write("note", "plums");
@@ -149,7 +166,7 @@ export async function stageOn(protocol, ...turns) {
   const origin = await listen(async (request, response) => {
     const body = JSON.parse(Buffer.concat(await request.toArray()));
     requests.push({ path: request.url, headers: request.headers, body });
-    const server = SERVERS[scene.protocol];
+    const server = SERVERS[scene.protocol || protocolOf(request.url, body)];
     const fault = server.fault(body);
     if (fault) faults.push(fault);
     const turn = turns.shift() ?? { text: "ok" };
@@ -168,12 +185,39 @@ export async function stageOn(protocol, ...turns) {
     ...{ protocol, baseUrl, requests, turns },
     body: () => requests.at(-1).body,
     sent: () => JSON.stringify(scene.body()),
+    protocols: () => requests.map(({ path, body }) => protocolOf(path, body)),
     agent: (options) => plain.agent({ baseUrl, protocol: scene.protocol, ...options }),
     run: (options) => checked(plain.run({ baseUrl, protocol: scene.protocol, ...options })),
     cli(args, env) {
       return checked(plain.cli(args, { env: { LLM_BASE_URL: baseUrl, LLM_PROTOCOL: scene.protocol, ...env } }));
     },
   };
+  return scene;
+}
+
+/**
+ * For agents that find their own server. An extension replaces `agent.fetch` before any request is made, and turns each
+ * to the scripted model. `scene.meant()` lists the address, the model and the key of each, as it would have gone.
+ */
+export async function stageOffline(...turns) {
+  setEnv(KEYS);
+  const scene = await stageOn("", ...turns);
+  scene.write(
+    "../offline/extension.ts",
+    `export default (agent) => {
+      agent.fetch = async (url, init) => {
+        if (url.includes(":11434/api/")) return Response.json({});
+        const headers = { ...init.headers, "x-meant-for": url };
+        return fetch(new URL(new URL(url).pathname, "${scene.baseUrl}"), { ...init, headers });
+      };
+    };`,
+  );
+  const { agent } = scene;
+  scene.agent = (options) => agent({ baseUrl: undefined, keys: undefined, ...options, use: [`${scene.root}/offline`] });
+  scene.meant = () =>
+    scene.requests.map(({ headers, body }) => {
+      return [headers["x-meant-for"], body.model, headers["x-api-key"] ?? headers.authorization?.split(" ")[1]];
+    });
   return scene;
 }
 

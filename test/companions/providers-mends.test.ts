@@ -19,6 +19,21 @@ test.each([
   expect(scene.requests.map(({ body }) => param in body)).toEqual([true, false, false]);
 });
 
+test("a mend for one model is not applied to the next", async () => {
+  const scene = await stageOn("chat", { calls: [READ_NOTE] }, complains("reasoning_content must be passed back"));
+  const agent = await scene.agent();
+  await scene.run({ agent });
+  agent.model = "other";
+  await scene.run({ agent });
+  expect(scene.sent()).not.toContain("reasoning_content");
+});
+
+test("a stale seal is dropped on chat too", async () => {
+  const scene = await stageOn("chat", { seal: "seal-one", calls: [READ_NOTE] }, complains("Invalid `signature`"));
+  expect((await scene.run({ retries: 0 })).final.status).toBe("done");
+  expect(scene.sent()).not.toContain("seal-one");
+});
+
 test("a user who speaks twice in a row is joined into one, and the session keeps both", async () => {
   const scene = await stageOn("chat", refuses(400), MUST_ALTERNATE);
   await scene.run({ prompt: "one" });

@@ -1,10 +1,11 @@
 // OpenAI's Responses API.
 
 import { expect, test } from "bun:test";
-import { KEY, sse } from "../helpers.ts";
+import { KEY, refuses, sse } from "../helpers.ts";
 import { complains, firstReply, READ_NOTE, responsesEvents, stageOn, streams } from "./providers-helpers.ts";
 
 const SEALED_CALL = { thought: "Look first.", seal: "seal-one", text: "Looking.", calls: [READ_NOTE] };
+const failsWith = (code) => ({ type: "response.failed", response: { error: { code, message: "Said why." } } });
 const ends = (response) => streams([{ type: "response.completed", response }]);
 
 test("a request asks the server to keep nothing, and leaves optional arguments optional", async () => {
@@ -15,6 +16,17 @@ test("a request asks the server to keep nothing, and leaves optional arguments o
   expect(body).toMatchObject({ store: false, reasoning: { effort: "low" }, input: [{ role: "user", content: "go" }] });
   expect(body.instructions).toContain(scene.work);
   expect(body.tools.find((tool) => tool.name === "read_file")).toMatchObject({ type: "function", strict: false });
+});
+
+test("a summary of the reasoning is asked for, until the server refuses that", async () => {
+  const error = { message: "Your organization must be verified.", param: "reasoning.summary" };
+  const scene = await stageOn("responses", refuses(400, { error }));
+  const { final } = await scene.run({ retries: 0, extraBody: { reasoning: { effort: "low" } } });
+  expect(final.status).toBe("done");
+  expect(scene.requests.map(({ body }) => body.reasoning)).toEqual([
+    { summary: "auto", effort: "low" },
+    { effort: "low" },
+  ]);
 });
 
 test("sealed reasoning goes back in its place, with the ids of the items that followed it", async () => {
@@ -93,6 +105,9 @@ test("a refusal is shown, and a filtered reply says so", async () => {
 test.each([
   ["a failed response", "server", { type: "response.failed", response: { error: { message: "Said why." } } }],
   ["a flat error", "overflow", { type: "error", code: "context_length_exceeded", message: "Said why." }],
+  ["a rate limit", "rate_limit", failsWith("rate_limit_exceeded")],
+  ["a refused prompt", "request", failsWith("invalid_prompt")],
+  ["a breach of policy", "request", failsWith("bio_policy")],
   ["a nested error", "billing", { type: "error", error: { code: "insufficient_quota", message: "Said why." } }],
 ])("%s in the stream fails as %s, in the server's words", async (_, kind, event) => {
   const scene = await stageOn("responses", streams([event]));

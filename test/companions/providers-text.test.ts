@@ -1,6 +1,7 @@
 // Tools over plain text. Most replies here arrive a character at a time.
 
 import { expect, test } from "bun:test";
+import { frame, sse } from "../helpers.ts";
 import { callAsJson, firstReply, joined, READ_NOTE, stageOn, tagged, trickles } from "./providers-helpers.ts";
 
 const BARE = callAsJson(...READ_NOTE);
@@ -49,10 +50,37 @@ test.each([
   ["JSON that names no tool", callAsJson("Ada Lovelace", {})],
   ["a list of links", "See:\n[one](a)\n[two](b)"],
 ])("what stands in %s is not run, and is shown whole", async (_, text) => {
-  const scene = await stageOn("text", trickles(text));
+  const scene = await stageOn("text", trickles(text), trickles(text));
   const { of, final } = await scene.run();
   expect(of("tool_call")).toEqual([]);
-  expect([joined(of("text")), final.text]).toEqual([text, text]);
+  expect(joined(of("text"))).toBe(text.repeat(final.steps));
+  expect(final).toMatchObject({ status: "done", text });
+});
+
+const QUOTING = { text: `First this:\n${fenced(BARE)}\nThen I will report.` };
+
+test("a model whose call was taken for a quotation is told how to make it, each time that it slips", async () => {
+  const scene = await stageOn("text", QUOTING, { calls: [READ_NOTE] }, QUOTING, { calls: [READ_OTHER] });
+  const { of, final } = await scene.run();
+  expect(scene.requests[1].body.messages.at(-1).content).toContain("<tool_call>");
+  expect([of("tool_call").length, final.text]).toEqual([2, "ok"]);
+});
+
+test("a model that quotes again has given its answer, and only that one is judged by the hooks", async () => {
+  const scene = await stageOn("text", QUOTING, QUOTING);
+  const judged = [];
+  const { final } = await scene.run({ hooks: { beforeFinish: (text) => void judged.push(text) } });
+  expect(final).toMatchObject({ status: "done", text: QUOTING.text, steps: 2 });
+  expect(judged).toHaveLength(1);
+});
+
+test.each([
+  '[TOOL_CALLS]read_file{"path": "note"}',
+  '<tool_call>read_file(path="note")</tool_call>',
+  "So:\n<tool_call>",
+])("%j, which cannot be read, is no answer even the second time", async (text) => {
+  const scene = await stageOn("text", { text }, { text });
+  expect((await scene.run()).final).toMatchObject({ status: "stopped", steps: 2 });
 });
 
 test.each([
@@ -117,9 +145,15 @@ test("a file is not written in the same reply as another is read, since the mode
   expect(of("observation").map((result) => result.name)).toEqual(["read_file"]);
 });
 
-test("an answer that is only a tool's name and its arguments is not run, and gets a warning", async () => {
+test("an answer that is only a tool's name and its arguments is run, and not shown", async () => {
   const scene = await stageOn("text", trickles('read_file {"path": "note"}'));
   const { of } = await scene.run();
-  expect(of("tool_call")).toEqual([]);
-  expect(of("warning")).toMatchObject([{ message: expect.stringContaining("written as text") }]);
+  expect(of("observation")).toMatchObject([{ output: "plums" }]);
+  expect(joined(of("text"))).toBe("ok");
+});
+
+test("prose and code are shown while they arrive", async () => {
+  const text = "Use `a < b`:\n```js\nif (a) { b[0]; }\n```\nThat is all.";
+  const scene = await stageOn("text", sse(frame({ content: text }))); // it never ends, so nothing is shown late
+  expect(joined((await scene.run({ retries: 0 })).of("text"))).toBe(text);
 });

@@ -29,20 +29,41 @@ test.each(["Counting\n</think>\n\nFour.", "Let me count.</think>Four."])(
   },
 );
 
-test.each(["Write <think>this</think> first.", "It ends with `</think>`, always.", "<thin", "<b>bold</b>"])(
-  "%j is all answer",
-  async (text) => {
-    const scene = await stageOn("chat", trickles(text));
-    const { of, final } = await scene.run();
-    expect([joined(of("text")), final.text]).toEqual([text, text]);
+test.each(["chat", "text"])(
+  "on %s, the whole answer is shown after a thought with no opening tag",
+  async (protocol) => {
+    const scene = await stageOn(protocol, trickles('Say\n{"a": 1}? No.</think>Four plums'));
+    expect(joined((await scene.run()).of("text"))).toEndWith("\nFour plums");
   },
 );
 
-test("a reply that is all thought gets a warning", async () => {
-  const scene = await stageOn("chat", { text: "<think>And then, and then" });
+test("once a model has left out the opening tag, its next thought stays out of the blocks", async () => {
+  const scene = await stageOn("chat", trickles("One.</think>Two."), trickles("Three</think>Four."), trickles("Five."));
+  const agent = await scene.agent({ chunk: 50 });
+  await scene.run({ agent });
+  const { of } = await scene.run({ agent });
+  expect([joined(of("reasoning")), of("block")]).toMatchObject(["Three", [{ text: "Four." }]]);
+  expect((await scene.run({ agent })).of("block")).toMatchObject([{ text: "Five." }]);
+});
+
+test.each([
+  "Write <think>this</think> first.",
+  "It ends with `</think>`, always.",
+  "It ends so:\n```\n</think>\n```\nAlways.",
+  "  <thin",
+  "<b>bold</b>",
+])("%j is all answer", async (text) => {
+  const scene = await stageOn("chat", trickles(text));
   const { of, final } = await scene.run();
-  expect(final.text).toBe("");
-  expect(of("warning")[0].message).toContain("no answer");
+  expect([joined(of("text")), final.text]).toEqual([text, text]);
+});
+
+test("a reply that is all thought, twice, stops the run with a warning", async () => {
+  const thought = { text: "<think>And then, and then" };
+  const scene = await stageOn("chat", thought, thought);
+  const { of, final } = await scene.run();
+  expect(final).toMatchObject({ status: "stopped", text: "" });
+  expect(of("warning")[0].message).toContain("empty");
 });
 
 test.each([
