@@ -46,7 +46,6 @@ async function stageOllama({ halves = false, fingerprint = "fp_ollama", deltas =
     const models = ollama.isLoaded ? [{ name: "small:latest", context_length: ollama.window }] : [];
     if (pathname === "/api/ps") return Response.json({ models });
     ollama.isLoaded = true;
-    if (pathname === "/api/generate") return Response.json({ done: true });
     return pathname === "/api/chat" ? Response.json(chat(JSON.parse(init.body))) : complete(JSON.parse(init.body));
   };
   scene.write("../ollama/extension.ts", "export default (agent) => { agent.fetch = globalThis.standInForOllama; };");
@@ -59,7 +58,7 @@ async function stageOllama({ halves = false, fingerprint = "fp_ollama", deltas =
 test("a model named ollama/ is loaded first, so that the first prompt is sized by its window", async () => {
   const { scene, ollama } = await stageOllama();
   const agent = await scene.agent({ baseUrl: undefined, model: "ollama/small" });
-  expect([agent.contextTokens, ollama.paths]).toEqual([4096, ["/api/ps", "/api/generate", "/api/ps"]]);
+  expect([agent.contextTokens, ollama.paths]).toEqual([4096, ["/api/ps", "/api/chat", "/api/ps"]]);
 });
 
 test("at a base URL, the window is learnt from the first reply, and the user is told once", async () => {

@@ -17,7 +17,7 @@ const bytesIn = (value: unknown): number => Buffer.byteLength(JSON.stringify(val
 export async function learnWindowAhead(agent: Agent): Promise<void> {
   const signal = agent.terminal?.turn.signal ?? new AbortController().signal;
   if (await learnWindow(agent, signal)) return;
-  await askOllama(agent, signal, { path: "generate", body: {} }); // no prompt means: load the model
+  await askOllama(agent, signal, { path: "chat", body: { messages: [] } }); // no messages means: load the model
   await learnWindow(agent, signal);
 }
 
