@@ -940,8 +940,8 @@ export function holdsSecrets(realPath: string): boolean {
 
 const MAX_HELD_OUTPUT = 10_000_000; // past this, only the last of what a command prints is kept
 const DRAIN_MS = 100; // how long we read on after a command has exited
-// Models write for bash, which not every system has. So sh hands the command ($1) on to bash, if it finds one.
-const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"';
+// Models write for bash, which not every system has. So sh hands the command ($@) on to bash, if it finds one.
+const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
 export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command];
 export type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
@@ -1523,7 +1523,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
-// ─── Appendix A: settings and schemas──────────────────────────────────────────────────────────────────────────────────────────
+// ─── Appendix A: settings and schemas ────────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
 const SECONDS = { type: "number", minimum: 0.01, maximum: 400_000 }; // any more would overflow a timer
