@@ -4,13 +4,13 @@ import type { Agent, Args, Exchange, Question, Reply, Run } from "../../../agent
 
 /** Takes an exchange, and returns one that does a little more. */
 export type Layer = (inner: Exchange, attempt: Attempt) => Exchange;
+/** The inner layers fill in the last three fields, for watch.ts. */
 export type Attempt = {
   question: Question;
   key: string;
   run: Run;
   protocol: string;
   findings: Findings;
-  // The inner layers leave these for watch.ts.
   thought: string; // reasoning that has not been shown yet
   hasNews?: boolean; // the latest frame was more than a ping
   written?: Reply; // the reply before any of it was dropped

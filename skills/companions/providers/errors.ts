@@ -79,16 +79,14 @@ function errorIn(body: string): Args {
 
 /** An error inside a stream comes after "200 OK" was sent, so its real status, if it has one, is in the body. */
 function realStatus(sent: number, error: Args): number {
-  if (sent !== 200) return sent;
-  const codes = [Number(error.code), Number(error.status_code)];
+  const codes = [sent, Number(error.code), Number(error.status_code)];
   return codes.find((code) => code >= 400 && code < 600) ?? sent;
 }
 
 /** Some servers put the useful part in `param`. OpenRouter quotes the provider behind it in `metadata.raw`. */
 function wordsOf(error: Args, body: string): string {
   const summary = typeof error.message === "string" ? error.message : body;
-  const parts = [summary, error.param, asObject(error.metadata).raw];
-  return parts.filter(Boolean).join(": ");
+  return [summary, error.param, asObject(error.metadata).raw].filter(Boolean).join(": ");
 }
 
 /** The file reads whole seconds from a header. The wait may also be a fraction or a date, or stand in the body. */

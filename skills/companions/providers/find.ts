@@ -35,8 +35,7 @@ export function findModel(agent: Agent): void {
 function useOwnServer(agent: Agent): void {
   const isUrl = /^https?:\/\//.test(agent.baseUrl) && URL.canParse(agent.baseUrl);
   if (!isUrl) throw new Error("LLM_BASE_URL is not an http(s) URL.");
-  const { origin } = new URL(agent.baseUrl);
-  const provider = ALL.find(({ baseUrl }) => `${baseUrl}/`.startsWith(`${origin}/`));
+  const provider = ALL.find(({ baseUrl }) => new URL(baseUrl).origin === new URL(agent.baseUrl).origin);
   if (agent.keys.length === 0) useKeys(agent, keysOf(provider));
   checkKeys(agent.keys);
 }

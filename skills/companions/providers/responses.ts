@@ -54,6 +54,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
   let hasStreamedText = false;
 
   function read(event: Event): string {
+    if (event.delta) attempt.hasNews = true; // also for the pieces of a call, which are not shown
     switch (event.type ?? event.object) {
       case "response.output_text.delta":
       case "response.refusal.delta":
@@ -62,9 +63,6 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
         return chat.read(asFrame({ reasoning: event.delta }));
-      case "response.function_call_arguments.delta":
-        attempt.hasNews = true;
-        return "";
       case "response.output_item.done":
         return addItem(event.item ?? {});
       case "response.completed":

@@ -40,11 +40,8 @@ export const translate: Layer = (chat, attempt) => {
   chat.body.messages = takeTurns(messagesOf(chat).map((message) => asPlainTalk(message, failed.has(message))));
   delete chat.body.tools;
   const gate = new Gate();
-  return {
-    ...chat,
-    read: (payload) => gate.push(chat.read(payload)),
-    finish: async () => withCalls(await chat.finish(), attempt),
-  };
+  const finish = async () => withCalls(await chat.finish(), attempt);
+  return { ...chat, read: (payload) => gate.push(chat.read(payload)), finish };
 };
 
 /** Two speakers who take turns are all that some chat templates accept. */

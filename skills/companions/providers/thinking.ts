@@ -58,14 +58,23 @@ export const splitThinking: Layer = (inner, attempt) => {
 
   async function finish(): Promise<Reply> {
     const reply = await inner.finish();
-    const at = expectsLoneTag ? reply.text.indexOf(LONE_TAG) : reply.text.search(ENDS_A_THOUGHT);
-    const before = reply.text.slice(0, Math.max(at, 0));
-    const isInCodeBlock = before.split("```").length % 2 === 0;
-    const isLone = at >= 0 && !before.includes("<think>") && !isInCodeBlock;
+    const isLone = hasLoneTag(reply.text, expectsLoneTag);
     if (isLone || reply.finish === "stop") attempt.findings.omitsOpeningTag = isLone;
-    const answer = (isLone ? `<think>${reply.text}` : reply.text).replace(OPENING_THOUGHTS, "");
+    const answer = answerIn(reply.text, isLone);
     return answer === reply.text ? reply : { ...reply, answer };
   }
 
   return { ...inner, read, finish };
 };
+
+/** A whole reply without its thinking. */
+export function answerIn(text: string, isLone = hasLoneTag(text, false)): string {
+  return (isLone ? `<think>${text}` : text).replace(OPENING_THOUGHTS, "");
+}
+
+function hasLoneTag(text: string, isExpected: boolean): boolean {
+  const at = isExpected ? text.indexOf(LONE_TAG) : text.search(ENDS_A_THOUGHT);
+  const before = text.slice(0, Math.max(at, 0));
+  const isInCodeBlock = before.split("```").length % 2 === 0;
+  return at >= 0 && !before.includes("<think>") && !isInCodeBlock;
+}

@@ -16,7 +16,7 @@ export const watchReply: Layer = (inner, attempt) => {
   timer.unref(); // nothing clears it after an attempt that failed
   const mask = secrets.masker();
   const firstFrames: string[] = [];
-  let shown = "";
+  const pieces: string[] = []; // those that the file has been given to show
 
   function show(type: "text" | "reasoning", delta: string): void {
     if (delta && !question.isAside) run.emit({ type, delta });
@@ -29,7 +29,7 @@ export const watchReply: Layer = (inner, attempt) => {
     if (attempt.thought) show("reasoning", mask(attempt.thought));
     attempt.hasNews = false;
     attempt.thought = "";
-    shown += words;
+    if (words) pieces.push(words);
     return words;
   }
 
@@ -41,7 +41,11 @@ export const watchReply: Layer = (inner, attempt) => {
     // The file will show as much of the answer as lies past the length that it has shown. If what it has shown has
     // turned out to be a thought, the start of the answer is missing, so we show that.
     const answer = reply.answer ?? reply.text;
-    if (!answer.startsWith(shown)) show("text", `\n\n${secrets.mask(answer).slice(0, secrets.masker()(shown).length)}`);
+    const shown = pieces.join("");
+    if (!answer.startsWith(shown)) {
+      const shownLength = secrets.masker()(shown).length;
+      show("text", `\n\n${secrets.mask(answer).slice(0, shownLength)}`);
+    }
 
     const written = JSON.stringify(attempt.written);
     const holdsKey = [written, ...firstFrames].some((json) => secrets.mask(json) !== json); // a frame may hold a piece
