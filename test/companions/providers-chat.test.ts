@@ -66,12 +66,15 @@ test.each([
   expect(reply.usage).toMatchObject(usage);
 });
 
-test.each([["application/json"], ["text/plain"]])("a reply that is sent whole, as %s, is understood", async (type) => {
-  const message = { content: "data: whole", tool_calls: [{ id: "x", function: { name: "f", arguments: FIRST } }] };
-  const body = `\n \n${JSON.stringify({ choices: [{ message }] }, null, 1)}\n`;
-  const reply = await firstReply("chat", refuses(200, body, { "content-type": type }));
-  expect(reply).toMatchObject({ text: "data: whole", calls: [{ id: "x", args: { n: 1 } }] });
-});
+test.each(["application/json", "text/event-stream"])(
+  "a reply that is sent whole, as %s, is understood",
+  async (type) => {
+    const message = { content: "data: whole", tool_calls: [{ id: "x", function: { name: "f", arguments: FIRST } }] };
+    const body = `\n \n${JSON.stringify({ choices: [{ message }] }, null, 1)}\n`;
+    const reply = await firstReply("chat", refuses(200, body, { "content-type": type }));
+    expect(reply).toMatchObject({ text: "data: whole", calls: [{ id: "x", args: { n: 1 } }] });
+  },
+);
 
 test("a stream that is labelled as JSON is read as a stream", async () => {
   const reply = refuses(200, frame({ content: "a" }) + frame({ content: "b" }, "stop"), {

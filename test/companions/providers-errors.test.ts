@@ -95,11 +95,12 @@ test("an error gives the address that was tried, without its query", async () =>
 test.each([
   ["HTTP_PROXY", "refuses", (_, response) => response.writeHead(502).end()],
   ["HTTP_PROXY", "hangs up", (request) => request.socket.destroy()],
+  ["HTTP_PROXY", "stays silent", () => {}],
   ["ALL_PROXY", "refuses", (_, response) => response.writeHead(502).end()],
 ])("when the proxy in %s %s, the error names that setting and not its password", async (name, _, handler) => {
   const scene = await stageOn("chat");
   const proxy = (await listen(handler)).replace("//", "//me:hush@");
-  const { stderr } = await scene.cli(["go"], { [name]: proxy, LLM_RETRIES: "0" });
+  const { stderr } = await scene.cli(["go"], { [name]: proxy, LLM_RETRIES: "0", LLM_IDLE_SECONDS: "1" });
   expect(stderr).toMatch(new RegExp(`${name}.*NO_PROXY`));
   expect(stderr).not.toContain("hush");
 });

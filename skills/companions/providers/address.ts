@@ -24,34 +24,16 @@ export function describeAddress(url: string): string {
   return origin + pathname + proxyNote(url);
 }
 
-export function wrapFetch(agent: Agent): void {
+/** A connection that fails never reaches the protocol, so its error gets the note about a proxy here. */
+export function noteProxies(agent: Agent): void {
   const send = agent.fetch;
   agent.fetch = async (url, init) => {
     try {
-      const response = await send(url, init);
-      const isStream = response.headers.get("content-type")?.includes("event-stream");
-      return response.ok && !isStream && ENDPOINT.test(url) ? new Response(asOneFrame(response)) : response;
+      return await send(url, init);
     } catch (error) {
-      // A connection that fails never reaches the protocol, so its error gets the note here.
       throw proxyNote(url) ? new Error(describe(error) + proxyNote(url)) : error;
     }
   };
-}
-
-/** Some servers send the reply whole, though they were asked to stream. With "data:" before it, that is one frame. */
-async function* asOneFrame(response: Response): AsyncGenerator<Uint8Array> {
-  const decoder = new TextDecoder();
-  let first = ""; // the first character that is not blank
-  for await (const bytes of response.body ?? []) {
-    let text = decoder.decode(bytes, { stream: true });
-    if (!first) {
-      text = text.trimStart(); // blanks before the reply only keep the connection alive
-      first = text.slice(0, 1);
-      if (first === "{") text = `data: ${text}`;
-    }
-    // Any other first character means that it streams after all, under the wrong label.
-    yield Buffer.from(first === "{" ? text.replace(/[\r\n]/g, "") : text || "\n");
-  }
 }
 
 /** A forgotten proxy makes a healthy server look broken. Only its setting is named: the value may hold a password. */

@@ -3,7 +3,7 @@
 // layer adds one thing, and hands the rest to the exchange inside it.
 
 import type { Agent, Exchange } from "../../../agent-loop-mini.ts";
-import { tidyAddress, wrapFetch } from "./address.ts";
+import { noteProxies, tidyAddress } from "./address.ts";
 import { type Attempt, findingsOf, type Layer } from "./attempt.ts";
 import { readDialects } from "./chat.ts";
 import { explainErrors } from "./errors.ts";
@@ -40,5 +40,5 @@ export default function (agent: Agent): void {
     return exchange;
   };
   // By then, any extension that replaces `fetch` has done so.
-  agent.hooks.push({ onStart: () => wrapFetch(agent) });
+  agent.hooks.push({ onStart: () => noteProxies(agent) });
 }
