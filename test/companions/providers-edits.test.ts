@@ -23,7 +23,7 @@ test.each(PROTOCOLS)(
   async (protocol) => {
     const scene = await stageOn(protocol);
     await runEdited(scene, [
-      ["content: message.text.toWellFormed()", 'content: "Edited words."'],
+      ['"user", content: message.text.toWellFormed()', '"user", content: "Edited words."'],
       ["{ model: agent.model,", "{ temperature: 0.25, model: agent.model,"],
     ]);
     expect(scene.body().temperature).toBe(0.25);

@@ -5,23 +5,14 @@
 
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { Args, Run, Tool } from "../../../agent-loop-mini.ts";
+import type { Args, Run } from "../../../agent-loop-mini.ts";
 import { asObject, attempt, isObject, locate, parseJson, readableFolders, stat } from "../../../agent-loop-mini.ts";
-import { checkTheRest } from "./schema.ts";
 
 const ZERO_MEANS_UNSET = ["offset", "limit", "timeout"];
 const ONE_WORD = /^[\w./+-]+$/;
 const PYTHON_BOOLEAN = /^(True|False)$/;
 
-export function repairArgs(written: Args, { parameters }: Tool, run: Run): Args {
-  const args = repairFields(written, parameters);
-  // The model got the form of an argument wrong, in a way that can mean only one thing. The tool gets it mended.
-  if (JSON.stringify(args) !== JSON.stringify(written)) run.emit({ type: "detail", label: "mended call", data: args });
-  checkTheRest(args, parameters, "arguments");
-  return args;
-}
-
-function repairFields(args: Args, schema: Args): Args {
+export function repairFields(args: Args, schema: Args): Args {
   const required = Array.isArray(schema.required) ? schema.required : [];
   const entries = Object.entries(args).flatMap(([name, written]) => {
     const fieldSchema = asObject(asObject(schema.properties)[name]);
@@ -49,6 +40,7 @@ function unquote(text: string, schema: Args): unknown {
 
 function meansUnset(name: string, value: unknown, schema: Args): boolean {
   if (value === null) return refuses(schema, "null");
+  if (name === "argv" && Array.isArray(value)) return value.length === 0;
   if (value === "") return refuses(schema, "string");
   return value === 0 && ZERO_MEANS_UNSET.includes(name) && Number(schema.minimum) > 0;
 }
@@ -62,18 +54,26 @@ function refuses(schema: Args, type: string): boolean {
 /** For exec: a program in `command`, and its arguments in `argv`, which may or may not begin with its name again. */
 export function joinCommand(args: Args): Args {
   const { command, argv, ...others } = args;
-  if (typeof command !== "string" || !Array.isArray(argv) || argv.length === 0) return args;
+  if (typeof command !== "string" || !Array.isArray(argv)) return args;
   if (command.trim() === argv.join(" ")) return { ...others, command }; // it said the same thing twice
   if (!ONE_WORD.test(command)) return args;
   return { ...others, argv: argv[0] === command ? argv : [command, ...argv] };
 }
 
-/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model writes the usual ones. */
+/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model does neither. */
 export function withRealName(args: Args, run: Run): Args {
   const { path } = args;
   if (typeof path !== "string" || stat(resolve(run.agent.workspace, path))) return args;
   const found = attempt(() => lookAlike(locate(path, readableFolders(run))));
   return found ? { ...args, path: found } : args;
+}
+
+/** For a write. A new name may be meant to differ, so it means the old file only if the model read it by that name. */
+export function withNameAsRead(args: Args, run: Run): Args {
+  const real = withRealName(args, run);
+  if (real === args) return args;
+  const calls = run.messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
+  return calls.some((call) => call.name === "read_file" && call.args?.path === args.path) ? real : args;
 }
 
 /** The path itself if it exists, or else the only one that looks the same. */

@@ -120,7 +120,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     if (type === "content_block_start" && event.content_block) return startBlock(event.content_block, index);
     if (type === "content_block_delta") return addToBlock(delta, index);
     if (type === "message") return (event.content ?? []).map(startBlock).join("");
-    return chat.read({ isDone: type === "message_stop" });
+    return type === "message_stop" ? chat.read({ word: "[DONE]" }) : "";
   }
 
   async function finish(): Promise<Reply> {

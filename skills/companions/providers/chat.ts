@@ -11,7 +11,7 @@ type Piece = { index?: number; id?: string; function?: { name?: string; argument
 type Delta = { content?: string | Part[]; tool_calls?: Piece[]; reasoning_details?: Part[]; refusal?: string } & Args;
 type Counts = Record<string, number | undefined> & { prompt_tokens_details?: { cached_tokens?: number } };
 type Choice = { delta?: Delta; message?: Delta; finish_reason?: string; usage?: Counts };
-type Payload = { choices?: Choice[]; usage?: Counts; x_groq?: { usage?: Counts }; isDone?: boolean } & Args;
+type Payload = { choices?: Choice[]; usage?: Counts; x_groq?: { usage?: Counts } } & Args;
 /** What is known of one call. `index` is the server's number for it, if it gave one. */
 type Slot = { index?: number; id?: string; name?: string; signature?: unknown; json: string };
 
@@ -32,7 +32,7 @@ export const readDialects: Layer = (inner, attempt) => {
     const choice = payload.choices?.[0];
     const counts = payload.usage ?? payload.x_groq?.usage ?? choice?.usage;
     if (counts) payload.usage = readCounts(counts);
-    if (payload.isDone) isDone = true;
+    if (payload.word === "[DONE]") isDone = true;
     if (payload.system_fingerprint === "fp_ollama") isOllama = true;
     if (!choice) return inner.read(payload);
     hasBegun = true;

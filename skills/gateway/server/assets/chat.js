@@ -1,54 +1,16 @@
 // The chat: the conversation as its user sees it. It is drawn from events alone, by the same code whether they are
 // arriving now or were stored, so a reload cannot show anything different.
 
-import { $, brief, element, Follower } from "./dom.js";
+import { $, brief, element, Follower, update } from "./dom.js";
 import { markdown } from "./markdown.js";
 
-const THINKING = /^\s*<(think|thinking|reasoning)>(?<thought>.*?)(?:<\/\1>|$)/s;
-const UNOPENED_THINKING = /^(?<thought>[^<]*)\n<\/think>/; // some servers put the opening tag in the prompt
 const NO_END = "This run has no recorded end: its process was killed, or a terminal is still running it.";
 
-const follower = new Follower($("chat"));
-let reply; // the one that is arriving
+export const chatFollower = new Follower($("chat"));
+let reply; // the one that is arriving: {text, reasoning, box}
 let call; // the one that is running
-let isJob = false; // whether the clock began this run, and nobody has joined in
 let isOpen = false; // whether a run has begun and not ended
-
-/** One reply of the model's: its thinking, folded, and its words. */
-class Reply {
-  text = "";
-  reasoning = "";
-  #thought = element("div");
-  #thinking = element("details.thinking", element("summary", "Thinking"), this.#thought);
-  #words = element("div.message.assistant");
-  #frame = 0;
-  box = element("div", this.#thinking, this.#words);
-
-  draw() {
-    cancelAnimationFrame(this.#frame);
-    this.#frame = 0;
-    // Some servers send the thinking apart, and others leave it in the text between tags.
-    const tagged = THINKING.exec(this.text) ?? UNOPENED_THINKING.exec(this.text);
-    const thought = this.reasoning || (tagged?.groups.thought ?? "");
-    const words = this.text.slice(tagged?.[0].length);
-    this.#thought.textContent = thought.trim();
-    this.#thinking.hidden = thought.trim() === "";
-    this.#words.replaceChildren(...markdown(words));
-    this.#words.hidden = words.trim() === "";
-  }
-
-  /** Pieces can come faster than the screen is painted. */
-  drawSoon() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.draw();
-      follower.keepUp();
-    });
-  }
-
-  mark(why) {
-    this.#words.append(element("p.mark", why));
-  }
-}
+let isDrawQueued = false;
 
 /** Messages that the run has not heard yet stay at the end. */
 function add(node) {
@@ -60,19 +22,22 @@ const note = (text) => add(element("p.note", text));
 const problem = (text) => add(element("p.message.problem", text));
 
 function currentReply() {
-  if (!reply) {
-    reply = new Reply();
-    reply.draw();
-    add(reply.box);
-  }
+  reply ??= { text: "", reasoning: "", box: add(element("div")) };
   return reply;
 }
 
+/** A reply's thinking, folded, and its words. `mark` says why they break off. */
+function drawReply({ text, reasoning, box, mark }) {
+  const thinking = element("details.thinking", element("summary", "Thinking"), element("div", reasoning.trim()));
+  Object.assign(thinking, { open: box.firstChild?.open, hidden: reasoning.trim() === "" });
+  const words = element("div.message.assistant", ...markdown(text));
+  if (mark) words.append(element("p.mark", mark));
+  update(box, [thinking, words]);
+}
+
 function finishReply(whole) {
-  const finished = Object.assign(currentReply(), whole);
+  drawReply({ ...currentReply(), ...whole });
   reply = undefined;
-  finished.draw();
-  return finished;
 }
 
 function dropReply() {
@@ -85,23 +50,30 @@ function showUser(text) {
   add(element("p.message.user", text));
 }
 
-function showPiece({ type, delta }) {
-  if (isJob) return; // it may turn out to be NO_REPLY
+function showPiece({ type, delta, job }) {
+  if (job) return; // it may turn out to be NO_REPLY
   currentReply()[type] += delta;
-  reply.drawSoon();
+  if (isDrawQueued) return; // pieces can come faster than the screen is painted
+  isDrawQueued = true;
+  requestAnimationFrame(() => {
+    isDrawQueued = false;
+    if (reply) drawReply(reply);
+    chatFollower.keepUp();
+  });
 }
 
 const SHOW = {
-  user({ text, job = false }) {
+  user({ text, job }) {
     endChat();
     isOpen = true;
-    isJob = job;
-    if (job) note(`Scheduled job: ${brief(text.slice(text.indexOf("\n\n")), 200)}`);
+    if (job) note(`Scheduled job: ${text.slice(text.indexOf("\n\n")).trim()}`);
     else showUser(text);
   },
-  steer({ text }) {
-    isJob = false;
-    showUser(text);
+  steer: ({ text }) => showUser(text),
+  // A reply takes its place when it is asked for. So one that is stopped stays above a message that came meanwhile.
+  request() {
+    dropReply();
+    currentReply();
   },
   text: showPiece,
   reasoning: showPiece,
@@ -109,10 +81,9 @@ const SHOW = {
     dropReply(); // a failed attempt leaves nothing behind
     note(`Trying again after: ${message}`);
   },
-  assistant({ text, reasoning, finish, noReply }) {
-    if (isJob && noReply) return note("It had nothing to report.");
-    const finished = finishReply({ text, reasoning });
-    if (finish === "length") finished.mark("Cut off here");
+  assistant({ text, answer = text, reasoning, thought = "", finish, noReply }) {
+    finishReply({ text: answer, reasoning: reasoning + thought, mark: finish === "length" && "Cut off here" });
+    if (noReply) note("It had nothing to report.");
   },
   tool_call({ name, args }) {
     const what = Object.values(args ?? {}).map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
@@ -132,12 +103,13 @@ const SHOW = {
   compaction: ({ message }) => note(message),
   notice: ({ message }) => note(message),
   warning: ({ message }) => problem(message),
-  final({ status, text, partial }) {
+  reminder: ({ text }) => problem(text),
+  final({ status, text, fault, partial, job }) {
     isOpen = false;
-    if (partial) finishReply({ text: partial }).mark("Stopped here");
+    if (partial) finishReply({ text: partial, mark: "Stopped here" });
     dropReply();
     if (status === "waiting") finishReply({ text });
-    else if (status !== "done") problem(text);
+    else if (status !== "done" && !fault && !job) problem(text); // a warning tells those, or a reminder
   },
 };
 
@@ -157,28 +129,25 @@ export function endChat() {
   if (isOpen) problem(NO_END);
   isOpen = false;
   call = undefined;
+  dropReply();
 }
 
 /** A message that steers is heard only between steps, which may take a while. Returns its element. */
 export function showUnheard(text) {
   const message = element("p.message.user.unheard", text, element("span.mark", "The agent hears this after its step"));
   $("chat").append(message);
-  follower.toEnd();
+  chatFollower.toEnd();
   return message;
 }
 
-export function tell(kind, text) {
-  if (kind === "problem") problem(text);
-  else note(text);
-  follower.toEnd();
+/** Something that the page itself has to say. */
+export function tell(text, { isProblem = true } = {}) {
+  add(element(isProblem ? "p.message.problem" : "p.note", text));
+  chatFollower.toEnd();
 }
 
 export function clearChat() {
-  dropReply();
-  call = undefined;
-  isOpen = false;
+  endChat();
   $("chat").replaceChildren();
-  follower.toEnd();
+  chatFollower.toEnd();
 }
-
-export { follower as chatFollower };
