@@ -8,15 +8,14 @@ import type { Layer } from "./attempt.ts";
 
 /** The path that a protocol adds to the base URL. */
 export const ENDPOINT = /\/(chat\/completions|responses|messages)\/*(?=\?|$)/;
-const LAST_ENDPOINT = /\/(chat\/completions|responses|messages)$/;
+const END_SLASHES = /\/+$/;
 
-export const tidyAddress: Layer = (inner, { run }) => {
-  const { baseUrl } = run.agent;
-  const [address] = baseUrl.split(/[?#]/);
-  if (address === baseUrl && !ENDPOINT.test(address)) return inner;
-  const [path] = LAST_ENDPOINT.exec(inner.url) ?? [""];
-  const base = address.replace(ENDPOINT, "").replace(/\/+$/, "");
-  return { ...inner, url: base + path + new URL(baseUrl).search };
+export const tidyAddress: Layer = (inner, { run: { agent } }) => {
+  const [address] = agent.baseUrl.split(/[?#]/);
+  if (address === agent.baseUrl && !ENDPOINT.test(address)) return inner;
+  const addedPath = inner.url.slice(agent.baseUrl.replace(END_SLASHES, "").length);
+  const base = address.replace(ENDPOINT, "").replace(END_SLASHES, "");
+  return { ...inner, url: base + addedPath + new URL(agent.baseUrl).search };
 };
 
 /** An address for an error message. A query or a user name may hold a secret, so neither is shown. */
@@ -25,34 +24,16 @@ export function describeAddress(url: string): string {
   return origin + pathname + proxyNote(url);
 }
 
-export function wrapFetch(agent: Agent): void {
+/** A connection that fails never reaches the protocol, so its error gets the note about a proxy here. */
+export function noteProxies(agent: Agent): void {
   const send = agent.fetch;
   agent.fetch = async (url, init) => {
     try {
-      const response = await send(url, init);
-      const isJson = response.ok && response.headers.get("content-type")?.includes("json");
-      return isJson && ENDPOINT.test(url) ? new Response(asOneFrame(response)) : response;
+      return await send(url, init);
     } catch (error) {
-      // A connection that fails never reaches the protocol, so its error gets the note here.
       throw proxyNote(url) ? new Error(describe(error) + proxyNote(url)) : error;
     }
   };
-}
-
-/** Some servers send the reply whole, though they were asked to stream. With "data:" before it, that is one frame. */
-async function* asOneFrame(response: Response): AsyncGenerator<Uint8Array> {
-  const decoder = new TextDecoder();
-  let isWhole: boolean | undefined;
-  for await (const bytes of response.body ?? []) {
-    let text = decoder.decode(bytes, { stream: true });
-    if (isWhole === undefined && text.trim()) {
-      isWhole = text.trimStart().startsWith("{"); // or else it streams, under the wrong label
-      if (isWhole) text = `data: ${text.trimStart()}`;
-    }
-    // Blanks before the reply keep the connection alive. As line breaks, they do not become part of the frame.
-    if (isWhole === undefined) text = "\n";
-    yield Buffer.from(isWhole ? text.replace(/[\r\n]/g, "") : text);
-  }
 }
 
 /** A forgotten proxy makes a healthy server look broken. Only its setting is named: the value may hold a password. */
