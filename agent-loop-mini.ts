@@ -830,7 +830,7 @@ export function clip(text: string, limit = MAX_OUTPUT, gap = "\n[… the middle 
 
 const TEXT = { type: "string" };
 const COUNT = { type: "integer", minimum: 1 };
-const AFTER_LINE_BREAK = /(?<=\n)/;
+export const AFTER_LINE_BREAK = /(?<=\n)/;
 /** The schema of an object with these fields, and no others. */
 export function fields(required: Record<string, Schema>, optional: Record<string, Schema> = {}): Schema {
   const properties = { ...required, ...optional };
@@ -938,7 +938,7 @@ const DRAIN_MS = 100; // how long we read on after a command has exited
 // Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
 export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "name-of-script", command];
-export type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
+type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
 async function runCommand([program, ...args]: string[], { agent }: Run, options: CommandOptions): Promise<string> {

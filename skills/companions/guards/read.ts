@@ -4,12 +4,12 @@
 //   [259 more lines: use offset 42]
 
 import { isUtf8 } from "node:buffer";
-import { type Args, locate, type Read, type Run, readableFolders, readBytes } from "../../../agent-loop-mini.ts";
+import type { Args, Read, Run } from "../../../agent-loop-mini.ts";
+import { AFTER_LINE_BREAK, locate, readableFolders, readBytes } from "../../../agent-loop-mini.ts";
 import { pathHint, withHint } from "./hints.ts";
 import { pageSize } from "./pages.ts";
 import { fingerprintOf, LAST_LINE, markRead } from "./seen.ts";
 
-const AFTER_LINE_BREAK = /(?<=\n)/;
 const NOT_UTF_8 =
   "\n[This file is not UTF-8. Each \uFFFD stands for a letter that was lost, so change it only with exec.]";
 

@@ -3,11 +3,10 @@
 
 import type { Agent, Args, Exchange, Reply } from "../../../agent-loop-mini.ts";
 import { asObject, deadline, ModelError, parseJson } from "../../../agent-loop-mini.ts";
-import { type Attempt, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
+import { type Attempt, BYTES_PER_TOKEN, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
 
 type Part = { text?: string; image_url?: { url: string } };
 
-const BYTES_PER_TOKEN = 4;
 const ABOUT = 0.05; // of the window
 const HOW_TO_WIDEN = "To widen it, start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or use its app's settings.";
 const configuredWindows = new WeakMap<Agent, number>();

@@ -2,11 +2,10 @@
 // what the file does not, and completes the count of tokens.
 
 import { type Args, deadline, type Reply, type Run } from "../../../agent-loop-mini.ts";
-import type { Layer } from "./attempt.ts";
+import { BYTES_PER_TOKEN, type Layer } from "./attempt.ts";
 
 const PING_PATIENCE = 5; // the file takes any bytes as a sign of life, but a server may send pings for ever
 const SHOWN_FRAMES = 3;
-const BYTES_PER_TOKEN = 4;
 const END = "\0"; // no key goes on with this, so it makes the masker let go of what it holds back
 
 export const watchReply: Layer = (inner, attempt) => {

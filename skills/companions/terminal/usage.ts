@@ -5,9 +5,9 @@
 
 import { join } from "node:path";
 import { type Agent, type AgentEvent, readJsonLines, type Usage } from "../../../agent-loop-mini.ts";
+import { BYTES_PER_TOKEN } from "../providers/attempt.ts";
 import { readTurns } from "./turns.ts";
 
-const BYTES_PER_TOKEN = 4;
 const count = (tokens: number): string => tokens.toLocaleString("en");
 const percent = (part: number, whole: number): string => `${Math.round((100 * part) / whole)}%`;
 

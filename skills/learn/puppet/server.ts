@@ -9,7 +9,7 @@ export type WireRequest = { model: string; messages: WireMessage[]; tools?: unkn
 /** What the model says. A call's arguments are text, which need not be valid JSON. */
 export type Reply = { text: string; calls: { id: string; name: string; json: string }[] };
 /** How a reply can go wrong after "200 OK": halfway through, the connection closes or falls silent. */
-export type Mishap = "cut" | "stall";
+type Mishap = "cut" | "stall";
 
 const MESSAGE_FIELDS = ["role", "content", "tool_calls", "tool_call_id"];
 const PIECE_LENGTH = 9; // about two tokens

@@ -4,9 +4,9 @@
 //   {"version":1,"nextId":3,"tasks":[{"id":1,"title":"Renew the passport","due":"2026-03-01","done":false}, …]}
 
 import { type Agent, fields, localDate } from "../../../agent-loop-mini.ts";
+import { pageSize } from "../../companions/guards/pages.ts";
 import { Store } from "./store.ts";
 
-const PAGE_CHARACTERS = 15_000;
 const TEXT = { type: "string" };
 const ACTION = { type: "string", enum: ["add", "list", "update", "complete", "delete"] };
 const TASK = { id: { type: "integer" }, title: TEXT, due: TEXT, notes: TEXT, done: { type: "boolean" } };
@@ -43,10 +43,10 @@ function show(task: Task): string {
 }
 
 /** Sorting by date puts what is overdue first. Finished tasks are listed only when asked for. */
-function showAll(tasks: Task[], { done = false, offset = 0 }: TaskArgs): string {
+function showAll(tasks: Task[], { done = false, offset = 0 }: TaskArgs, room: number): string {
   const wanted = tasks.filter((task) => Boolean(task.done) === done);
   wanted.sort((a, b) => dueTime(a) - dueTime(b));
-  const page = firstPage(wanted.slice(offset).map(show));
+  const page = firstPage(wanted.slice(offset).map(show), room);
   const next = offset + page.length;
   if (next < wanted.length) page.push(`(${wanted.length - next} more: list with offset: ${next})`);
   if (page.length === 0) page.push("No tasks.");
@@ -61,12 +61,12 @@ function dueTime(task: Task): number {
 }
 
 /** As many lines as fit, and at least one. */
-function firstPage(lines: string[]): string[] {
+function firstPage(lines: string[], room: number): string[] {
   const page: string[] = [];
   let size = 0;
   for (const line of lines) {
     size += line.length + 1;
-    if (size >= PAGE_CHARACTERS && page.length > 0) break;
+    if (size >= room && page.length > 0) break;
     page.push(line);
   }
   return page;
@@ -115,7 +115,7 @@ export default function (agent: Agent): void {
     parameters: fields({ action: ACTION }, { ...TASK, offset: { type: "integer", minimum: 0 } }),
     execute(args: TaskArgs, run, signal) {
       const store = new Store<List>(run.agent, FORMAT);
-      if (args.action === "list") return showAll(store.read().tasks, args);
+      if (args.action === "list") return showAll(store.read().tasks, args, pageSize(run.agent));
       return store.change((list) => change(list, args), signal);
     },
   });
