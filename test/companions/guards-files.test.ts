@@ -245,11 +245,13 @@ test("a missing file's namesakes are suggested, and an edit that means to rename
     ["edit_file", { path: "plan.md", old: "a", new: "the" }],
     ["read_file", { path: "nowhere.md" }],
     ["edit_file", { path: "docs/Plan.md", old: "Plan.md", new: "Goals.md" }],
+    ["edit_file", { path: "docs/Plan.md", old: ".md", new: ".txt" }],
   ]);
   expect(results.map((result) => result.output)).toEqual([
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
-    expect.stringMatching(/no file .*nowhere.md.$/),
+    expect.stringMatching(/no file .*nowhere.md. That folder has: docs, node_modules$/),
+    expect.stringContaining("exec with mv"),
     expect.stringContaining("exec with mv"),
   ]);
 });

@@ -2,15 +2,18 @@
 // say where to look.
 
 import { readdirSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
-import { attempt, clip, describe, type Edit, isWithin, KEY_MASK, type Run, stat } from "../../../agent-loop-mini.ts";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Edit, Run } from "../../../agent-loop-mini.ts";
+import { attempt, clip, describe, isWithin, KEY_MASK, locate, stat } from "../../../agent-loop-mini.ts";
 
 const MAX_FOLDERS = 200;
 const MAX_SUGGESTED = 5;
+const MAX_LISTED_NAMES = 20;
 const MAX_LISTED_LINES = 20;
 const MAX_SEARCHED_LENGTH = 1_000_000;
 const MAX_NEAREST_LINES = 12;
 const MAX_NEAREST_CHARACTERS = 1500;
+const CANNOT_RENAME = "This tool cannot rename a file: for that, call exec with mv.";
 
 export function withHint(error: unknown, hint: string, run: Run): Error {
   // The error is the file's own. What follows it is a hint, so that the model's next try is not another guess.
@@ -18,13 +21,16 @@ export function withHint(error: unknown, hint: string, run: Run): Error {
   return new Error(`${describe(error)} ${hint}`.trim());
 }
 
-/** For a path that names no file. Mostly the model had the folder wrong. */
+/** For a path that names no file. Mostly the model had the folder wrong, or else the spelling. */
 export function pathHint(path: string, workspace: string): string {
   const place = resolve(workspace, path);
   const info = isWithin(place, workspace) && stat(place);
   if (info) return info.isDirectory() ? "It is a folder: list it with ls, and then read a file in it." : "";
   const found = filesNamed(basename(path), workspace).slice(0, MAX_SUGGESTED);
-  return found.length > 0 ? `Did you mean ${found.join(" or ")}?` : "";
+  if (found.length > 0) return `Did you mean ${found.join(" or ")}?`;
+  const beside = attempt(() => readdirSync(locate(dirname(path), [workspace]))) ?? [];
+  const shown = beside.filter((name) => !name.startsWith(".")).sort();
+  return shown.length > 0 && shown.length <= MAX_LISTED_NAMES ? `That folder has: ${shown.join(", ")}` : "";
 }
 
 /** The nearest first. Links, hidden folders and installed packages are passed over. */
@@ -43,11 +49,12 @@ function filesNamed(name: string, workspace: string): string[] {
 }
 
 /** For an edit that found no match in `view`, or several. */
-export function editHint(view: string, { path, old }: Edit): string {
-  if (old === "") return "It is empty: give some text that is in the file, or use write_file.";
+export function editHint(view: string, { path, old, new: fresh }: Edit): string {
+  if (old === "") return `It is empty: give some text that is in the file, or use write_file. ${CANNOT_RENAME}`;
   if (old.includes(KEY_MASK)) return `${KEY_MASK} stands for a key that you cannot see: leave it out of both texts.`;
   if (view.includes(old)) return `It is at lines ${matchingLines(view, old).join(", ")}.`;
-  if (basename(old) === basename(path)) return "This tool cannot rename a file: for that, call exec with mv.";
+  const isAboutName = basename(path).endsWith(basename(old)) || basename(path) === basename(fresh);
+  if (isAboutName) return CANNOT_RENAME;
   return view.length > MAX_SEARCHED_LENGTH ? "" : nearestLines(view, old);
 }
 
