@@ -255,8 +255,8 @@ async function askHooks(run: Run, ask: (hooks: Hooks) => unknown): Promise<strin
 // Try it: bun agent-loop-mini.ts --use puppet show     # all that the model is sent, system prompt first
 
 const IDENTITY =
-  "You are an agent on the user's computer. Do each task yourself by calling tools, and never guess a result. " +
-  "Give paths relative to the workspace, as the user wrote them. " +
+  "You are an agent on the user's computer, and your tools let you change files, run commands and remember things. " +
+  "Do each task yourself by calling tools, and never guess a result. Write each path exactly as the user did. " +
   "If a call fails, read the error and try another way. Then say what you found or did.";
 /** All that a caller may choose, with the defaults. The command line (§11) fills these from settings and flags. */
 class Settings {
@@ -862,7 +862,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     },
   },
   edit_file: {
-    description: "Change the text in a file, after you read it: replace the exact text `old` with `new`.",
+    description: "Replace the exact text `old` with `new` inside a file that you have read.",
     parameters: fields({ path: TEXT, old: TEXT, new: TEXT }, { replace_all: { type: "boolean" } }),
     risky: true,
     execute(edit: Edit, { agent }) {
@@ -883,7 +883,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     execute: ({ command, argv }: Exec, run, signal) => run.agent.runCommand(argv ?? inShell(command), run, { signal }),
   },
   save_memory: {
-    description: "Call this when told to remember or keep in mind a fact. layer: user (about them), long_term, today.",
+    description: "Keep a fact when told to remember or not forget it. layer: user (about them), long_term, today.",
     parameters: fields({ text: TEXT, layer: { type: "string", enum: ["user", "long_term", "today"] } }),
     execute: ({ text, layer }: { text: string; layer: Layer }, run) => run.agent.memory.save(text, layer),
   },
