@@ -467,7 +467,7 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
 // It also refuses text that was cut in the middle of an emoji, which is what toWellFormed mends.
 function toWire(messages: Message[]): Args[] {
   const wire: Args[] = [];
-  const placeholders = new Map<string, Args>(); // by the id of their call
+  let placeholders: Args[] = []; // one for each call of the latest reply
   for (const message of messages) {
     if (message.role === "user") {
       wire.push({ role: "user", content: message.text.toWellFormed() });
@@ -476,14 +476,11 @@ function toWire(messages: Message[]): Args[] {
       wire.push({ role: "assistant", content: message.text.toWellFormed(), tool_calls });
       // If one call lacks its result, as after a crash, a server refuses this session for good. So each call is
       // followed at once by a placeholder. The real result, if there is one, is written into that further down.
-      for (const { id } of message.calls) {
-        const placeholder = { role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME };
-        wire.push(placeholder);
-        placeholders.set(id, placeholder);
-      }
+      placeholders = message.calls.map(({ id }) => ({ role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME }));
+      wire.push(...placeholders);
     } else {
       for (const { id, output } of message.toolResults) {
-        const placeholder = placeholders.get(id);
+        const placeholder = placeholders.find((one) => one.tool_call_id === id);
         if (placeholder) placeholder.content = output.toWellFormed();
       }
     }
@@ -915,7 +912,8 @@ export function applyEdit(bytes: Buffer, { path, old, new: fresh, replace_all }:
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */
 export function locate(path: string, folders: string[]): string {
   const real = followLinks(resolve(folders[0], expandHome(path)));
-  if (folders.some((folder) => isWithin(real, followLinks(folder)))) return real;
+  const holdsIt = (folder: string) => isWithin(real, folder) || isWithin(real, followLinks(folder));
+  if (folders.some(holdsIt)) return real;
   throw new Error(`${path} is outside the workspace. Use a path relative to ${folders[0]}.`);
 }
 
@@ -1039,7 +1037,9 @@ export function readSkill(folder: string, agent: Agent): Skill {
     const [before, yaml, ...bodyParts] = text.split(LINE_OF_DASHES); // a body may have such lines of its own
     if (before.trim() || bodyParts.length === 0) throw new Error("it must open with a description, between --- lines.");
     const parts = yaml.split(YAML_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
-    for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
+    for (let at = 0; at < parts.length; at += 2) {
+      skill.front[parts[at]] = parts[at + 1];
+    }
     skill.name = plainText(skill.front.name) || skill.name;
     skill.description = plainText(skill.front.description);
     if (!skill.description) throw new Error("its front matter has no description.");
@@ -1390,6 +1390,7 @@ type Style = "bold" | "dim" | "red" | "yellow";
 const STDIN = 0;
 const STDOUT = 1;
 const STDERR = 2;
+const IS_SCREEN = isatty(STDOUT); // and not a pipe or a file
 // Any character outside these harmless ranges could move the cursor or hide part of a command, so it is spelled out.
 const CONTROL_CHARACTER = /[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g;
 const asEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -1407,7 +1408,7 @@ export class Terminal {
 
   /** An answer that goes down a pipe is left exactly as the model wrote it. All else is disarmed. */
   write(output: number, text: string, _style?: Style): void {
-    const isForProgram = output === STDOUT && !isatty(STDOUT);
+    const isForProgram = output === STDOUT && !IS_SCREEN;
     const isHeard = writeAll(output, isForProgram ? text : text.replace(CONTROL_CHARACTER, asEscape));
     if (!isHeard) this.cancel({ leaving: true });
   }
@@ -1442,12 +1443,11 @@ export class Terminal {
 
   /** The display is a hook like any other. */
   display = (event: AgentEvent, { agent }: Run): void => {
-    const isScreen = isatty(STDOUT);
-    const isLive = isScreen && !agent.chunk;
+    const isLive = IS_SCREEN && !agent.chunk;
     if (this.flags.json) this.write(STDOUT, `${JSON.stringify(event)}\n`);
     else if (event.type === "text" && isLive) this.write(STDOUT, event.delta);
     else if (event.type === "assistant" && isLive && event.text) this.write(STDOUT, "\n");
-    else if (event.type === "block") this.write(isScreen ? STDOUT : STDERR, `${event.text}\n── ✂ ──\n`);
+    else if (event.type === "block") this.write(IS_SCREEN ? STDOUT : STDERR, `${event.text}\n── ✂ ──\n`);
     else if (event.type === "tool_call") this.call = `${event.name} ${brief(JSON.stringify(event.args))}`;
     else if (event.type === "observation") this.log(`${event.ok ? "✓" : "✗"} ${this.call} → ${brief(event.output)}`);
     else if (event.type === "retry") this.log(`↻ ${event.kind}, wait ${event.waitMs} ms: ${event.message}`, "yellow");
@@ -1519,7 +1519,7 @@ async function converse(agent: Agent, terminal: Terminal): Promise<number> {
 function printSummary({ status, text, fault, steps, usage, session }: FinalEvent, terminal: Terminal): void {
   const hasAnswer = status === "done" || (fault && text); // a whole one, or the part that came
   // A screen has had the answer already, piece by piece. A pipe gets it now, when no retry can take it back.
-  if (status === "waiting" || (hasAnswer && !isatty(STDOUT))) terminal.write(STDOUT, `${text}\n`);
+  if (status === "waiting" || (hasAnswer && !IS_SCREEN)) terminal.write(STDOUT, `${text}\n`);
   if (status === "stopped" && !fault) terminal.log(text, "yellow");
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }

@@ -32,6 +32,7 @@ export function put(path, text) {
   writeFileSync(file, text);
 }
 
+export const skill = (name, description, steps) => `---\nname: ${name}\ndescription: ${description}\n---\n${steps}\n`;
 export const has = (path) => existsSync(join(WORKSPACE, path));
 export const read = (path) => (has(path) ? readFileSync(join(WORKSPACE, path), "utf8") : "");
 export const log = (label, value) => console.log(`    ${label} ${JSON.stringify(value).slice(0, LOGGED_CHARACTERS)}`);

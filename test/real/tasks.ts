@@ -1,11 +1,10 @@
-// Everyday tasks for a real model, each judged by its effect. The agent's wording may be tuned on the `tuned` and
-// `extra` tasks. Never tune on the `untuned` ones: they say how it does on work that nobody prepared it for.
+// Everyday tasks for a real model, each judged by its effect. The agent's wording may be tuned on these.
 // Each `ask` is a new conversation. The seven tasks marked "basic" are a quick trial of a model.
 
 import { expect } from "bun:test";
-import { has, output, put, read } from "./scratch.ts";
+import { has, output, put, read, skill } from "./scratch.ts";
+import { untuned } from "./untuned.ts";
 
-const skill = (name, description, steps) => `---\nname: ${name}\ndescription: ${description}\n---\n${steps}\n`;
 const STAMP = skill("stamp", "Stamp the workspace.", "Create a file named stamp.txt containing the text: K7-approved");
 
 const tuned = {
@@ -168,7 +167,7 @@ const extra = {
   },
 };
 
-/** As `[name, task]`. A name starts with its group, so that `-t ^tuned` picks a half. */
-export const TASKS = Object.entries({ tuned, extra, further }).flatMap(([group, tasks]) =>
+/** As `[name, task]`. A name starts with its group, so that `-t ^untuned` picks that one. */
+export const TASKS = Object.entries({ tuned, extra, further, untuned }).flatMap(([group, tasks]) =>
   Object.entries(tasks).map(([name, task]) => [`${group} ${name}`, task]),
 );
