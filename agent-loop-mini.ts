@@ -931,7 +931,7 @@ export function holdsSecrets(realPath: string): boolean {
   return SECRET_FOLDER.test(realPath) || (SECRET_NAME.test(realPath) && !HARMLESS_NAME.test(realPath));
 }
 
-const MAX_HELD_OUTPUT = 10_000_000; // past this, what a command prints is clipped as it comes
+export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is kept whole, and the rest is clipped
 const DRAIN_MS = 100; // how long we read on after a command has exited
 // Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
@@ -951,11 +951,12 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
   const child = spawn(program, args, { cwd: agent.workspace, env, detached: true, stdio: ["ignore"] });
   const killGroup = () => attempt(() => process.kill(-Number(child.pid), "SIGKILL"));
   signal.addEventListener("abort", killGroup);
-  let output = "";
+  let head = "";
+  let tail = ""; // empty, unless there is a flood
   function collect(text: string): void {
     options.onOutput?.(text);
-    output += text;
-    if (output.length > MAX_HELD_OUTPUT) output = clip(agent.secrets.mask(output)); // masked first, so no key is cut
+    if (head.length < MAX_HELD_OUTPUT) head += text;
+    else tail = clip(agent.secrets.mask(tail + text)); // masked first, so that no key is cut in two
   }
   const pipes = [child.stdout, child.stderr] as import("node:net").Socket[];
   for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
@@ -968,9 +969,9 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
   // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
   signal.removeEventListener("abort", killGroup);
   for (const pipe of pipes) pipe.off("data", collect).resume().unref();
-  if (status === 0) return output;
+  if (status === 0) return head + tail;
   const ending = signal.aborted ? `killed: ${describe(signal.reason)}` : `exit status: ${status ?? child.signalCode}`;
-  throw new Error(`${output}\n[${ending}]`);
+  throw new Error(`${head}${tail}\n[${ending}]`);
 }
 
 // ─── §7 Skill system ─────────────────────────────────────────────────────────────────────────────────────────────────
@@ -1607,7 +1608,6 @@ export function validate(value: unknown, schema: Schema, where: string): void {
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 const BYTE_ORDER_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" }; // as Windows saves files
 const GRACE_MS = 500; // how long a cancelled tool has to report what it got done
-
 /** A signal that fires when the time is up, or when `outer` does. Clear the timer when the work is over. */
 export function deadline(seconds: number, outer: AbortSignal): { signal: AbortSignal; timer: NodeJS.Timeout } {
   const limit = new AbortController();

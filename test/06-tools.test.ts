@@ -398,7 +398,7 @@ rule("a command's output is passed on as it comes, and a flood is held only in p
     options,
   );
   expect([length, output.slice(0, 5), output.slice(-5)]).toEqual([15_000_011, "FIRST", "LAST\n"]);
-  expect(output.length).toBeLessThan(10e6);
+  expect(output.length).toBeWithin(10e6, 12e6);
 });
 
 rule("a command whose signal has fired is not started", async () => {

@@ -4,13 +4,14 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Args, Hooks, Run } from "../../../agent-loop-mini.ts";
-import { clip, describe, listFolder, MAX_FILE_BYTES, stat } from "../../../agent-loop-mini.ts";
+import { clip, describe, listFolder, MAX_FILE_BYTES, MAX_HELD_OUTPUT, stat } from "../../../agent-loop-mini.ts";
 import { keptOutputFolder, pageSize } from "./pages.ts";
 import { writeWhole } from "./safe-writes.ts";
 import { fingerprintOf } from "./seen.ts";
 import { tidy } from "./tidy.ts";
 
 const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
+const KEPT_OF_FLOOD = 1_000_000; // of more than the file holds, the middle is lost anyway, and tidying all is costly
 const KEPT_FILES = 20;
 const NAME_LENGTH = 16;
 const SPACE = 32;
@@ -26,7 +27,8 @@ export async function execute(args: Args, run: Run, plain: (args: Args) => Promi
   }
 }
 
-function shown(printed: string, run: Run): string {
+function shown(whole: string, run: Run): string {
+  const printed = whole.length > MAX_HELD_OUTPUT ? clip(run.agent.secrets.mask(whole), KEPT_OF_FLOOD) : whole;
   const output = tidy(printed);
   const dropped = printed.length - output.length;
   // The command printed colour codes, or redrew a line. The model gets what a terminal would have been left showing.
