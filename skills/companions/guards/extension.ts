@@ -18,6 +18,7 @@ type Repair = (args: Args, run: Run) => Args;
 
 const MAX_COMMAND_SECONDS = 3600;
 const MAX_QUOTED_FILE = 32_000;
+const SWEEP_EVERY = 8_000_000; // characters of a command's output
 // Nobody is there to page through output or close an editor. `true` is an editor that accepts what it is shown.
 export const UNATTENDED = {
   PAGER: "cat",
@@ -38,6 +39,7 @@ export default function (agent: Agent): void {
   agent.repairArgs = repairArgs;
   agent.hooks.push({ onStart: () => agent.readableFolders.push(keptOutputFolder(agent)) });
   capQuotedFiles(agent);
+  if (process.versions.bun) sweepDuringFloods(agent);
 
   wrap(agent, "read_file", { load: () => import("./read.ts"), repair: withRealName });
   wrap(agent, "write_file", { load: () => import("./write.ts"), repair: withNameAsRead });
@@ -99,5 +101,21 @@ function capQuotedFiles(agent: Agent): void {
     const limit = Math.min(MAX_QUOTED_FILE, agent.contextTokens); // in characters, so a quarter of a small window
     if (text.length > limit) run.warn(`${path} is over ${limit} characters, so its middle is left out.`);
     return clip(text, limit);
+  };
+}
+
+/** The file throws away the middle of a flood of output, but Bun would let 100 MB of that pile up before it swept. */
+function sweepDuringFloods(agent: Agent): void {
+  const { runCommand } = agent;
+  agent.runCommand = (argv, run, options) => {
+    let unswept = 0;
+    function onOutput(text: string): void {
+      options.onOutput?.(text);
+      unswept += text.length;
+      if (unswept < SWEEP_EVERY) return;
+      unswept = 0;
+      Bun.gc(true);
+    }
+    return runCommand(argv, run, { ...options, onOutput });
   };
 }
