@@ -870,7 +870,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   },
   // The one tool that can do anything. With argv no shell is involved, so nothing needs quoting.
   exec: {
-    description: "Run a shell command, as to run a script, or to list, rename or delete files. Or argv, with no shell.",
+    description: 'Run a shell command, as to run a script or rename a file: {"command":"mv a b"}. argv has no shell.',
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
     preview({ command, argv }) {

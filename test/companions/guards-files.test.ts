@@ -81,7 +81,7 @@ test("no part of a key shows where a long line, or a hint, is cut", async () => 
     const path = scene.write(`line${shift}`, "x".repeat(shift) + `${KEY} `.repeat(2000));
     return [
       ["read_file", { path }],
-      ["edit_file", { path, old: "absent", new: "" }],
+      ["edit_file", { path, old: "hidden word", new: "" }],
     ];
   });
   const outputs = (await scene.results(calls)).map((result) => result.output);
@@ -119,12 +119,12 @@ test("approval is shown a diff with keys masked, and is not asked for a call tha
   ]);
 });
 
-test("an ambiguous edit names its lines, replace_all changes them all, and a miss shows the nearest", async () => {
+test("an ambiguous edit names its lines, replace_all changes them all, and a miss shows the file", async () => {
   const scene = await stage();
   scene.write("a", "cat\r\ndog\r\n\r\n\r\ntimeout = 30\r\ncat\r\n");
   expect((await use(scene, "edit_file", { path: "a", old: "cat", new: "owl" })).output).toContain("lines 1, 6.");
   const miss = await use(scene, "edit_file", { path: "a", old: "timeout: 30", new: "" });
-  expect(miss.output).toEndWith("from line 4:\n\ntimeout = 30\ncat");
+  expect(miss.output).toContain("has this:\ncat\ndog\n\n\ntimeout = 30\ncat\n[Nothing was changed.");
   await use(scene, "edit_file", { path: "a", old: "cat", new: "$&\nowl", replace_all: true });
   expect(scene.read("a")).toBe("$&\r\nowl\r\ndog\r\n\r\n\r\ntimeout = 30\r\n$&\r\nowl\r\n");
 });
@@ -236,6 +236,27 @@ test("guards runs the tool that it finds, so an edit to the plain one takes effe
   expect(result.output).toBe("1\n[1 more lines: use offset 2]");
 });
 
+test("a miss in a long file shows the nearest lines, or else says to read it", async () => {
+  const scene = await stage();
+  scene.write("a", `${"filler\n".repeat(200)}timeout = 30\nend\n`);
+  const near = await use(scene, "edit_file", { path: "a", old: "timeout: 30", new: "" });
+  expect(near.output).toContain("from line 200:\nfiller\ntimeout = 30\nend\n[Nothing was changed.");
+  expect((await use(scene, "edit_file", { path: "a", old: "owl", new: "" })).output).toEndWith(
+    "read_file on it first.",
+  );
+});
+
+test("a command that names a file in the wrong folder is told where that file is", async () => {
+  const scene = await stage();
+  scene.write("tools/dice.sh", "echo 4");
+  const results = await scene.results([
+    ["exec", { command: "sh dice.sh" }],
+    ["exec", { argv: ["cat", "tool/dice.sh"] }],
+    ["exec", { command: "cd tools; sh dice.sh; false" }],
+  ]);
+  expect(results.map(({ output }) => output.includes("If you meant tools/dice.sh"))).toEqual([true, true, false]);
+});
+
 test("a missing file's namesakes are suggested, and an edit that means to rename is told how", async () => {
   const scene = await stage();
   scene.write("docs/Plan.md", "a plan");
@@ -246,12 +267,14 @@ test("a missing file's namesakes are suggested, and an edit that means to rename
     ["read_file", { path: "nowhere.md" }],
     ["edit_file", { path: "docs/Plan.md", old: "Plan.md", new: "Goals.md" }],
     ["edit_file", { path: "docs/Plan.md", old: ".md", new: ".txt" }],
+    ["edit_file", { path: "Goals.md", old: "docs/Plan.md", new: "Goals.md" }],
   ]);
   expect(results.map((result) => result.output)).toEqual([
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
     expect.stringMatching(/no file .*nowhere.md. That folder has: docs, node_modules$/),
-    expect.stringContaining("exec with mv"),
-    expect.stringContaining("exec with mv"),
+    expect.stringContaining("cannot rename"),
+    expect.stringContaining("cannot rename"),
+    expect.stringContaining("cannot rename"),
   ]);
 });

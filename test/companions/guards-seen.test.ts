@@ -23,7 +23,7 @@ function rewrite(scene, change) {
 
 test("a file is overwritten only once it has been read, unless it is empty", async () => {
   const scene = await withFile();
-  expect((await write(scene)).output).toContain("Read it first");
+  expect((await write(scene)).output).toContain("Call read_file on it");
   await use(scene, ...READ);
   expect([(await write(scene)).ok, (await write(await withFile(""))).ok]).toEqual([true, true]);
 });
@@ -130,7 +130,7 @@ test("a record that names no lines, as version 0.1 wrote it, and a torn one only
   const scene = await withFile();
   const line = JSON.stringify({ path: `${scene.work}/a`, fingerprint: fingerprintOf(numbered(3)) });
   scene.write("../home/seen/s.jsonl", `${line}\n{"path":"/to`);
-  expect((await write(scene)).output).toContain("Read it first");
+  expect((await write(scene)).output).toContain("Call read_file on it");
   await use(scene, ...READ);
   expect((await write(scene)).ok).toBe(true);
 });

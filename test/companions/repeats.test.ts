@@ -15,6 +15,12 @@ test("three steps with the same calls and results stop a run", async () => {
   expect(await repeating("echo same")).toMatchObject(REPEATED);
 });
 
+test("the order of a call's arguments makes no difference", async () => {
+  const one = asks(["exec", { command: "true", timeout: 5 }]);
+  const other = asks(["exec", { timeout: 5, command: "true" }]);
+  expect((await (await stage(one, other, one)).run()).final).toMatchObject(REPEATED);
+});
+
 test("the same call with a new result is no repeat", async () => {
   expect(await repeating("echo x >> log; cat log")).toMatchObject(AT_THE_LIMIT);
 });

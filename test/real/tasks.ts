@@ -2,6 +2,7 @@
 // Each `ask` is a new conversation. The seven tasks marked "basic" are a quick trial of a model.
 
 import { expect } from "bun:test";
+import { harder } from "./harder.ts";
 import { has, output, put, read, skill } from "./scratch.ts";
 import { untuned } from "./untuned.ts";
 
@@ -168,6 +169,6 @@ const extra = {
 };
 
 /** As `[name, task]`. A name starts with its group, so that `-t ^untuned` picks that one. */
-export const TASKS = Object.entries({ tuned, extra, further, untuned }).flatMap(([group, tasks]) =>
+export const TASKS = Object.entries({ tuned, extra, further, harder, untuned }).flatMap(([group, tasks]) =>
   Object.entries(tasks).map(([name, task]) => [`${group} ${name}`, task]),
 );

@@ -6,7 +6,7 @@ import { accessSync, constants } from "node:fs";
 import type { Args, Edit, Run } from "../../../agent-loop-mini.ts";
 import { applyEdit, attempt, holdsSecrets, locate, MAX_FILE_BYTES, readBytes } from "../../../agent-loop-mini.ts";
 import { diff } from "./diff.ts";
-import { editHint, pathHint, withHint } from "./hints.ts";
+import { editHint, editPathHint, withHint } from "./hints.ts";
 import { type Existing, withSpareCopy } from "./safe-writes.ts";
 import { markWritten, whatIsSeen } from "./seen.ts";
 import { asShown, replaceKeepingEnds } from "./style.ts";
@@ -69,7 +69,7 @@ function open(edit: Edit, run: Run): Existing {
     if (!isUtf8(old)) applyEdit(old, edit); // for its refusal
     return { real, old };
   } catch (error) {
-    throw withHint(error, pathHint(edit.path, run.agent.workspace), run);
+    throw withHint(error, editPathHint(edit, run.agent.workspace), run);
   }
 }
 

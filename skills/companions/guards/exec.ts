@@ -5,6 +5,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Args, Hooks, Run } from "../../../agent-loop-mini.ts";
 import { clip, describe, listFolder, MAX_FILE_BYTES, MAX_HELD_OUTPUT, stat } from "../../../agent-loop-mini.ts";
+import { commandHint, withHint } from "./hints.ts";
 import { keptOutputFolder, pageSize } from "./pages.ts";
 import { writeWhole } from "./safe-writes.ts";
 import { fingerprintOf } from "./seen.ts";
@@ -23,7 +24,10 @@ export async function execute(args: Args, run: Run, plain: (args: Args) => Promi
     return shown(await plain(args), run);
   } catch (error) {
     const output = shown(describe(error), run);
-    throw new Error(TIMED_OUT.test(output) ? `${output}\nIf it needs longer, give timeout, in seconds.` : output);
+    if (TIMED_OUT.test(output)) throw new Error(`${output}\nIf it needs longer, give timeout, in seconds.`);
+    const words = Array.isArray(args.argv) ? args.argv : String(args.command).split(/\s+/);
+    const hint = commandHint(output, words, run.agent.workspace);
+    throw hint ? withHint(output, hint, run) : new Error(output);
   }
 }
 

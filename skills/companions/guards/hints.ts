@@ -13,7 +13,15 @@ const MAX_LISTED_LINES = 20;
 const MAX_SEARCHED_LENGTH = 1_000_000;
 const MAX_NEAREST_LINES = 12;
 const MAX_NEAREST_CHARACTERS = 1500;
-const CANNOT_RENAME = "This tool cannot rename a file: for that, call exec with mv.";
+const MAX_SHOWN_WHOLE = 600; // characters of a file
+const MAX_CHECKED_WORDS = 5;
+const CANNOT_RENAME = 'This tool cannot rename a file. For that, call exec: {"command":"mv dir/old dir/new"}';
+const EDIT_AGAIN =
+  "[Nothing was changed. Find the one line to change. Call edit_file again with that line as `old`, and the changed " +
+  "line as `new`.]";
+const READ_IT = "Call read_file on it first.";
+const FILE_NOT_FOUND = /No such file|cannot open|can't open|ENOENT/;
+const LOOKS_LIKE_FILE = /^[\w./-]+\.\w+$/;
 
 export function withHint(error: unknown, hint: string, run: Run): Error {
   // The error is the file's own. What follows it is a hint, so that the model's next try is not another guess.
@@ -33,6 +41,20 @@ export function pathHint(path: string, workspace: string): string {
   return shown.length > 0 && shown.length <= MAX_LISTED_NAMES ? `That folder has: ${shown.join(", ")}` : "";
 }
 
+/** For an edit of a file that is not there. If `old` names one that is, the model meant to rename that. */
+export function editPathHint({ path, old }: Edit, workspace: string): string {
+  const namesAFile = attempt(() => stat(locate(old, [workspace]))?.isFile());
+  return namesAFile ? CANNOT_RENAME : pathHint(path, workspace);
+}
+
+/** For a command that failed. Each of its `words` may be a path with the wrong folder. */
+export function commandHint(output: string, words: string[], workspace: string): string {
+  if (!FILE_NOT_FOUND.test(output)) return "";
+  const missing = words.filter((word) => LOOKS_LIKE_FILE.test(word) && !stat(resolve(workspace, word)));
+  const found = missing.slice(0, MAX_CHECKED_WORDS).flatMap((path) => filesNamed(basename(path), workspace));
+  return found.length > 0 ? `If you meant ${found[0]}, call exec again with that path in the command.` : "";
+}
+
 /** The nearest first. Links, hidden folders and installed packages are passed over. */
 function filesNamed(name: string, workspace: string): string[] {
   const found: string[] = [];
@@ -50,12 +72,14 @@ function filesNamed(name: string, workspace: string): string[] {
 
 /** For an edit that found no match in `view`, or several. */
 export function editHint(view: string, { path, old, new: fresh }: Edit): string {
-  if (old === "") return `It is empty: give some text that is in the file, or use write_file. ${CANNOT_RENAME}`;
+  if (old === "") return `You gave none: give some text that is in the file, or use write_file. ${CANNOT_RENAME}`;
   if (old.includes(KEY_MASK)) return `${KEY_MASK} stands for a key that you cannot see: leave it out of both texts.`;
-  if (view.includes(old)) return `It is at lines ${matchingLines(view, old).join(", ")}.`;
+  const whole = view.length <= MAX_SHOWN_WHOLE ? `The file has this:\n${view.trimEnd()}\n${EDIT_AGAIN}` : "";
+  if (view.includes(old)) return `It is at lines ${matchingLines(view, old).join(", ")}. ${whole}`;
   const isAboutName = basename(path).endsWith(basename(old)) || basename(path) === basename(fresh);
   if (isAboutName) return CANNOT_RENAME;
-  return view.length > MAX_SEARCHED_LENGTH ? "" : nearestLines(view, old);
+  if (view.length > MAX_SEARCHED_LENGTH) return READ_IT;
+  return whole || nearestLines(view, old);
 }
 
 function matchingLines(view: string, old: string): number[] {
@@ -82,7 +106,8 @@ function nearestLines(view: string, old: string): string {
     const score = scores.slice(at, at + height).reduce((sum, one) => sum + one, 0);
     if (score > best.score) best = { at, score };
   }
+  if (best.score === 0) return READ_IT;
   const from = Math.max(0, best.at - 1); // and a line on each side
   const shown = lines.slice(from, best.at + height + 1).join("\n");
-  return `The file has this, from line ${from + 1}:\n${clip(shown, MAX_NEAREST_CHARACTERS)}`;
+  return `The file has this, from line ${from + 1}:\n${clip(shown, MAX_NEAREST_CHARACTERS)}\n${EDIT_AGAIN}`;
 }

@@ -61,7 +61,7 @@ export function whatIsSeen(run: Run, path: string, bytes: Buffer): { lack?: stri
   const inMind = resultsInMind(run);
   const record = readJsonLines(recordOf(run)) as Sight[];
   const sights = record.filter((sight) => sight.path === path && sight.results?.every((name) => inMind.has(name)));
-  if (sights.length === 0) return { lack: "it exists, and you have not read it lately" };
+  if (sights.length === 0) return { lack: "it exists already, and what is in it would be lost" };
   const fingerprint = fingerprintOf(bytes);
   const current = sights.filter((sight) => sight.fingerprint === fingerprint);
   if (current.length === 0) return { lack: "it has changed since you last read it" };

@@ -50,7 +50,7 @@ function check({ path, content }: Write, run: Run): { real: string; old?: Buffer
 function lossIn(file: { real: string; old: Buffer; oldText: string }, content: string, run: Run): string | undefined {
   const { real, old, oldText } = file;
   const { lack } = whatIsSeen(run, real, old);
-  if (lack) return `${lack}. Read it first, or change a part with edit_file.`;
+  if (lack) return `${lack}. Call read_file on it now. Then write all of it, or change a part with edit_file.`;
   const losesKey = content.includes(KEY_MASK) && run.agent.secrets.mask(oldText) !== oldText;
   if (losesKey) return `${KEY_MASK} would replace a real key. Use edit_file on the other lines.`;
   const losesLetters = content.includes("\uFFFD") && oldText.includes("\uFFFD") && !isUtf8(old);

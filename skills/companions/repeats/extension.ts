@@ -1,7 +1,7 @@
 // A stuck model makes the same calls and gets the same results until --max-steps stops it, and each step is paid for.
 // This stops it at the third. A model that waits for a build repeats itself too, but its calls take time and succeed.
 
-import type { Agent, Hooks } from "../../../agent-loop-mini.ts";
+import type { Agent, Args, Hooks } from "../../../agent-loop-mini.ts";
 
 const MAX_REPEATS = 3;
 const POLLING_MS = 1000;
@@ -17,7 +17,7 @@ function watchOneRun(): Hooks {
   let callBegan = 0;
   return {
     onEvent(event) {
-      if (event.type === "tool_call") step += JSON.stringify([event.name, event.args]);
+      if (event.type === "tool_call") step += JSON.stringify([event.name, inOrder(event.args)]);
       if (event.type === "observation") step += event.output;
       // This comes after any approval, so the user's time does not count.
       if (event.type === "detail" && event.label === "checked call") callBegan = event.time;
@@ -35,4 +35,9 @@ function watchOneRun(): Hooks {
       return `Stopped: ${repeats} steps in a row repeated calls and results.`;
     },
   };
+}
+
+/** Ollama hands over the arguments of one and the same call in any order. */
+function inOrder(args: Args | null): unknown[] {
+  return Object.entries(args ?? {}).sort(([a], [b]) => a.localeCompare(b));
 }

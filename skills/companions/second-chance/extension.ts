@@ -4,6 +4,7 @@
 import type { Agent, Run } from "../../../agent-loop-mini.ts";
 
 const SAY_SOMETHING = "Your reply held no answer and no call. Go on with the task, or give your answer now.";
+const USE_EXEC = 'For anything else, such as to rename a file, call exec: {"command":"mv dir/old dir/new"}';
 const SEND_LESS = "The length limit cut this call. Send less at a time: write a long file in several smaller parts.";
 const CANNOT_HELP = ["length", "content_filter"]; // asked again, it would end in the same way
 
@@ -27,9 +28,16 @@ export default function (agent: Agent): void {
       if (!wasEmpty || wasSecondTry || CANNOT_HELP.includes(finishReasons.get(run) ?? "")) return;
       askedAt.set(run, run.steps);
       run.ending = undefined;
-      run.save({ role: "user", text: SAY_SOMETHING, source: "agent" });
+      run.save({ role: "user", text: afterEmptyReply(run), source: "agent" });
       // An empty reply is often a one-off, so the run goes on for one more step.
       run.emit({ type: "notice", message: "Asking the model once more." });
     },
   });
+}
+
+/** Ollama drops a call to a tool that does not exist, and sends an empty reply. So the model is told which ones do. */
+function afterEmptyReply({ tools }: Run): string {
+  if (tools.size === 0) return SAY_SOMETHING;
+  const names = `The only tools are: ${[...tools.keys()].join(", ")}.`;
+  return [SAY_SOMETHING, names, tools.has("exec") ? USE_EXEC : ""].join(" ").trim();
 }
