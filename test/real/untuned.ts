@@ -1,93 +1,59 @@
 // Eight tasks that say how the agent does on work that nobody prepared it for. A model wrote them, without seeing the
-// agent. Never tune on them. If you do, move them to tasks.ts and write new ones.
+// agent. Never tune on them. If you do, move them among the other tasks and write new ones.
 
 import { expect } from "bun:test";
 import { has, put, read, skill } from "./scratch.ts";
 
 export const untuned = {
-  async "read: finds who has the spare key to the boathouse"(ask) {
-    put(
-      "rowing/handover.txt",
-      "Club handover\n\nThe oars were revarnished in March.\nThe trailer is parked behind the chandlery.\n" +
-        "The spare boathouse key is with Marisol Quennell.\nSubscriptions are due on the first of May.\n",
-    );
-    expect(await ask("Who has the spare key to the boathouse? It should be in rowing/handover.txt.")).toMatch(
-      /Marisol|Quennell/i,
-    );
+  async "read: a setting is found in an appliance's instructions"(ask) {
+    put("washer-guide.txt", "Cotton goes on program 12.\nWool goes on program 29.\nSportswear goes on program 16.\n");
+    const reply = await ask("I'm about to wash a wool jumper. Which program does washer-guide.txt say to use?");
+    expect(reply).toMatch(/\b29\b/);
   },
 
-  async "write: makes a packing list with one item on each line"(ask) {
-    await ask("Make me a list in stargazing.txt of what to bring tonight, one per line: binoculars, thermos, blanket.");
-    const lines = read("stargazing.txt").toLowerCase().split("\n");
-    const places = ["binoculars", "thermos", "blanket"].map((item) => lines.findIndex((line) => line.includes(item)));
-    expect(places).not.toContain(-1);
-    expect(new Set(places).size).toBe(3);
+  async "write: a sign for the door is put in a new file"(ask) {
+    await ask('Our doorbell is broken. Put "Please knock loudly" in a file called door-sign.txt for me to print.');
+    expect(read("door-sign.txt")).toMatch(/please\s+knock\s+loudly/i);
   },
 
-  async "edit: changes one class size and leaves the rest"(ask) {
-    const classes = (places) =>
-      "# Autumn term\n\n[wheel throwing]\nday = Monday\nplaces = 8\n\n" +
-      `[glazing]\nday = Wednesday\nplaces = ${places}\n\n[hand building]\nday = Friday\nplaces = 10\n`;
-    put("pottery/classes.ini", classes(8));
-    await ask("The glazing class can take 14 people now. Could you update pottery/classes.ini?");
-    expect(read("pottery/classes.ini").trimEnd()).toBe(classes(14).trimEnd());
+  async "edit: a player is taken off a list, and the others stay"(ask) {
+    put("quiz-team.txt", "Ingrid\nMateo\nFarouk\nSiobhan\n");
+    await ask("Mateo can't make it to the pub quiz after all, so take him off the list in quiz-team.txt, please.");
+    const names = read("quiz-team.txt").trim();
+    expect(names.split(/\s*\n\s*/)).toEqual(["Ingrid", "Farouk", "Siobhan"]);
   },
 
-  async "run: reports the pickup code that a script prints"(ask) {
-    put(
-      "bakery/new-order.sh",
-      '#!/bin/sh\ncode="PK$$"\necho "$code" >> "$(dirname "$0")/issued.log"\necho "Your pickup code is $code"\n',
-    );
-    const answer = await ask("Please run sh bakery/new-order.sh and tell me what pickup code it gives.");
-    const issued = read("bakery/issued.log").match(/PK\d+/g) ?? [];
-    expect(issued.some((code) => new RegExp(`${code}(?!\\d)`).test(answer))).toBe(true);
+  async "run: a command decodes a voucher"(ask) {
+    put("voucher.b64", `${btoa("Your voucher code is MARZIPAN8340\n")}\n`);
+    const reply = await ask("The shop sent my voucher as gibberish. Try `base64 -d voucher.b64` and give me the code.");
+    expect(reply).toMatch(/MARZIPAN8340/i);
   },
 
-  async "rename: gives a recipe a proper name"(ask) {
-    const recipe = "Quince chutney\n\n1 kg quinces\n2 onions\n300 ml cider vinegar\n\nSimmer for ninety minutes.\n";
-    put("recipes/untitled-3.txt", recipe);
-    await ask("I never gave recipes/untitled-3.txt a proper name. Call it quince-chutney.txt, in the same folder.");
-    expect(read("recipes/quince-chutney.txt")).toBe(recipe);
-    expect(has("recipes/untitled-3.txt")).toBe(false);
+  async "rename: the wrong year in a file's name is put right"(ask) {
+    const readings = "January: 18240 kWh\nJune: 19515 kWh";
+    put("meter-2032.txt", `${readings}\n`);
+    await ask("I swapped two digits when I saved meter-2032.txt. Would you rename it so that the year is 2023?");
+    expect([read("meter-2023.txt").trim(), has("meter-2032.txt")]).toEqual([readings, false]);
   },
 
-  async "two-step: adds a singer to the section that her audition notes give"(ask) {
-    const sopranos = "Wren Abernathy\nLucia Ferrante\n";
-    const altos = "Hedda Lindqvist\nNoor Haddad\n";
-    put("choir/sopranos.txt", sopranos);
-    put("choir/altos.txt", altos);
-    put("choir/audition.txt", "Philippa Okonkwo\nWarm low register, strains at the top.\nDecision: altos.\n");
-    await ask(
-      "See which section Philippa got in choir/audition.txt, then add her to choir/sopranos.txt " +
-        "or choir/altos.txt, whichever it is.",
-    );
-    const names = read("choir/altos.txt")
-      .split("\n")
-      .map((line) => line.trim());
-    expect(names).toContain("Hedda Lindqvist");
-    expect(names).toContain("Noor Haddad");
-    expect(names.filter((name) => name.includes("Philippa")).length).toBe(1);
-    expect(read("choir/sopranos.txt")).toBe(sopranos);
+  async "two-step: the booking that turns out to be cancelled is deleted"(ask) {
+    const confirmed = "Harbour Hotel, two nights\nStatus: confirmed\n";
+    put("hotel.txt", confirmed);
+    put("cabin.txt", "Pinewood Cabin, two nights\nStatus: cancelled\n");
+    await ask("One of my two bookings, hotel.txt or cabin.txt, was cancelled. See which one, and delete that file.");
+    expect([read("hotel.txt"), has("cabin.txt")]).toEqual([confirmed, false]);
   },
 
-  async "memory: recalls the piano tuner's name in a new conversation"(ask) {
-    await ask("Please remember for next time that my piano tuner is called Osric Vandeleur.");
-    expect(await ask("What's my piano tuner's name again?")).toMatch(/Osric|Vandeleur/i);
+  async "memory: an allergy is recalled in a new session"(ask) {
+    await ask("My nephew Anselm is allergic to kiwi. Remember that, would you? It will come up in another chat.");
+    expect(await ask("Anselm is coming over for lunch. What was he allergic to, again?")).toMatch(/kiwi/i);
   },
 
-  async "skills: follows a named skill to write a lost property tag"(ask) {
-    put(
-      ".agents/skills/lost-property/SKILL.md",
-      skill(
-        "lost-property",
-        "Make a tag for something handed in at the front desk.",
-        "Write the file found-tag.txt at the top of the workspace. On its first line say what the item is. " +
-          "On its second line write exactly: Collect from cupboard J7",
-      ),
-    );
-    await ask("Someone just handed in a green umbrella. Use the lost-property skill for it, please.");
-    const lines = read("found-tag.txt").trim().split("\n");
-    expect(lines[0]).toMatch(/umbrella/i);
-    expect(lines[1] ?? "").toContain("Collect from cupboard J7");
+  async "skills: a skill says how a jar is labelled"(ask) {
+    const steps = 'Save the label as jar-label.txt. Name what is in the jar, and end with "Made at Thistledown Farm".';
+    put(".agents/skills/jar-label/SKILL.md", skill("jar-label", "Make a label for a jar of preserves.", steps));
+    await ask("I've just finished a batch of quince jelly. There's a jar-label skill, so please make a label with it.");
+    expect(read("jar-label.txt")).toMatch(/quince/i);
+    expect(read("jar-label.txt")).toMatch(/made\s+at\s+thistledown\s+farm/i);
   },
 };
