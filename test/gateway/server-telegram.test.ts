@@ -38,7 +38,7 @@ test("a long answer arrives whole and in order, as plain text, through a 429", a
 });
 
 test("thinking stays out of the chat however it is tagged, but a mention of a tag is kept", async () => {
-  const mention = "Write <think> and then\n</think>";
+  const mention = "Write <think> and then\n</think>\nto close it.";
   const scene = await stage(says("<reasoning>Hmm.</reasoning>One"), says("Hmm.\n</think>\n\nTwo"), says(mention));
   const { bot } = await withBot(scene);
   for (const count of [1, 2, 3]) {
