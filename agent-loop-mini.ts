@@ -354,11 +354,11 @@ async function runInSession(run: Run): Promise<Ending> {
     run.save({ role: "user", text: secrets.mask(run.prompt) });
     const work = buildSystemPrompt(run).then(() => runAgentLoop(run));
     return await work.finally(() => {
-      for (const hooks of run.hooks) hooks.afterRun?.(run);
+      for (const hooks of run.hooks) hooks.afterRun?.(run); // whether the loop returned or threw
       flushFile(sessions.path(run.session));
     });
   } finally {
-    unlock();
+    unlock(); // even if the session could not be loaded, or flushed
   }
 }
 
@@ -496,7 +496,7 @@ function callToWire({ id, name, args }: ToolCall): Args {
 async function askOnce(question: Question, key: string, run: Run): Promise<Reply> {
   const { protocol, secrets } = run.agent;
   const exchange = await protocol(question, key, run);
-  run.request = JSON.stringify(exchange.body);
+  run.request = JSON.stringify(exchange.body); // streamFromAPI sends this, and hooks may read it
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
   run.emit({ type: "detail", label: "request", data: { isAside: question.isAside } });
   const maskPiece = secrets.masker(); // hides API keys (§5), and holds back an end that may be the start of one
@@ -512,7 +512,7 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  show((reply.answer ?? reply.text).slice(shownLength)); // its start has been shown; the rest was held back
+  show((reply.answer ?? reply.text).slice(shownLength)); // what was shown is the answer's start; this is its end
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
@@ -664,7 +664,7 @@ export class AuthFailover {
   }
 }
 
-/** One reply, however many attempts that takes: try the keys, and after a failure wait and try them again. */
+/** One reply: try the keys, and after a failure wait and try them again, until `delayOrThrow` gives up. */
 export async function callModel(run: Run, question: Question = run): Promise<Reply> {
   let retriesUsed = 0;
   while (true) {
@@ -673,7 +673,7 @@ export async function callModel(run: Run, question: Question = run): Promise<Rep
     const { kind, message, mended } = outcome;
     const isShortened = kind === "overflow" && !question.isAside && (await shortenHistory(run));
     let waitMs = 0; // a request that has been changed may work at once, and uses up no retry
-    if (!mended && !isShortened) waitMs = delayOrThrow(outcome, retriesUsed++, run.agent); // or we give up here
+    if (!mended && !isShortened) waitMs = delayOrThrow(outcome, retriesUsed++, run.agent); // throws to give up
     // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
     await sleep(waitMs, undefined, { signal: run.signal });
@@ -700,7 +700,7 @@ async function tryEachKey(question: Question, retriesUsed: number, run: Run): Pr
       if (key !== readyKeys.at(-1)) run.emit({ type: "retry", kind: failure.kind, message, waitMs: 0 });
     }
   }
-  return auth.soonest().failure as Failure; // every key is benched: this is why the first to come back was
+  return auth.soonest().failure as Failure; // all keys are benched, so each has a failure. We report one
 }
 
 /** How many milliseconds to wait before a retry. If waiting cannot help, this throws the error that the user sees. */
@@ -874,7 +874,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
     preview({ command, argv }) {
-      const given = [command, argv].filter(Boolean);
+      const given = [command, argv].filter(Boolean); // a command is its own preview, so this only checks the call
       if (given.length !== 1) throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
     },
     execute: ({ command, argv }: Exec, run, signal) => run.agent.runCommand(argv ?? inShell(command), run, { signal }),
@@ -935,7 +935,7 @@ export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is
 const DRAIN_MS = 100; // how long we read on after a command has exited
 // Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
-export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "name-of-script", command];
+export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // $0 is "sh", and $@ the rest
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
@@ -1266,8 +1266,8 @@ const CLAUSE = /[,;:]\s|[，；：、]/g;
 const PROSE_BREAKS = [PARAGRAPH, SENTENCE, CLAUSE, /\s/g];
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g]; // the end of a line, or of a word: full stops mean nothing in code
 // In Markdown, a code block lies between two "fences": lines of ``` or ~~~. The first may name a language, as in ```py.
-const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm;
-const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // a block with nothing to show
+const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm; // the marks, then the language
+const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // blanks, or two fences and no code
 type Fence = { line: string; marks: string; end: number }; // such as "```py", "```", and where that line ends
 export class BlockChunker {
   private buffer = "";
@@ -1385,14 +1385,14 @@ const HELP = [USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n 
 export const NO_MODEL =
   "No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one in AGENT_HOME " +
   "(~/.agent-loop-mini). Any other folder's .env is not used. To try the agent with no model: --use puppet";
-const ALONE = "With no companion, set LLM_BASE_URL in .env, and do without LLM_PROTOCOL, -c, --skills and piped input.";
+const ALONE = "LLM_PROTOCOL, -c, --skills and piped input need a companion. With none, .env must give LLM_BASE_URL.";
 const EXIT_CODES = { done: 0, failed: 1, stopped: 1, usage: 2, waiting: 3, aborted: 130 };
 type Style = "bold" | "dim" | "red" | "yellow";
 const STDIN = 0;
 const STDOUT = 1;
 const STDERR = 2;
 const IS_SCREEN = isatty(STDOUT); // and not a pipe or a file
-// Any character outside these harmless ranges could move the cursor or hide part of a command, so it is spelled out.
+// A lone \r, or a character outside these ranges, could move the cursor or hide part of a command. It is spelled out.
 const CONTROL_CHARACTER = /[^\n\t\r -~\u00a0-\u2029\u202f-\u2065\u206a-\uffff]|\r(?!\n)/g;
 const asEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
@@ -1569,7 +1569,7 @@ function dropWhatBunLoaded(): void {
 function loadEnvFile(path: string): void {
   if (!stat(path)?.isFile()) return;
   const lines = [...readText(path).matchAll(ENV_LINE)];
-  // A name that has a value keeps it. If the file gives a name twice, the later line should win, so that goes first.
+  // The first value that a name gets is kept. We read from the bottom up, so of two lines for one name the lower wins.
   for (const [, name, double, single, bare] of lines.reverse()) {
     if (!setting(name)) process.env[name] = double?.replaceAll('\\"', '"') ?? single ?? bare.trim();
   }

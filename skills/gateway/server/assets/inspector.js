@@ -31,7 +31,8 @@ export function inspect(row) {
     $("facts").append(element("h3", "What fills the window"), windowPicture(sent.window), whole);
   }
   const own = Object.fromEntries(Object.entries(event).filter(([name]) => !ENVELOPE.includes(name)));
-  $("facts").append(element("h3", "The data"), element("pre.data", outline(event.type === "detail" ? own.data : own)));
+  const data = outline(event.type === "detail" ? own.data : own);
+  if (data !== "{}") $("facts").append(element("h3", "The data"), element("pre.data", data));
 }
 
 function explain({ source, type }) {
