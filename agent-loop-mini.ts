@@ -91,9 +91,8 @@ type EventBody =
 export type AgentEvent = EventBody & { session: string; time: number };
 export type FinalEvent = Extract<AgentEvent, { type: "final" }>;
 
-/** The model sees only the description and the parameters. */
 export type Tool = {
-  description: string;
+  description: string; // the model sees only this and the parameters
   parameters: Schema; // a JSON Schema, such as {"type":"object","required":["path"]}
   risky?: boolean | ((args: Args, run: Run) => boolean); // a risky call needs the user's approval
   preview?(args: Args, run: Run): MaybeText; // tells the user what a risky call would do, or throws to refuse it
@@ -475,13 +474,13 @@ function toWire(messages: Message[]): Args[] {
       const tool_calls = message.calls.length > 0 ? message.calls.map(callToWire) : undefined;
       wire.push({ role: "assistant", content: message.text.toWellFormed(), tool_calls });
       // If one call lacks its result, as after a crash, a server refuses this session for good. So each call is
-      // followed at once by a placeholder. The real result, if there is one, is written into that further down.
+      // followed at once by a placeholder. The next branch overwrites that with the real result, if there is one.
       placeholders = message.calls.map(({ id }) => ({ role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME }));
       wire.push(...placeholders);
     } else {
       for (const { id, output } of message.toolResults) {
         const placeholder = placeholders.find((one) => one.tool_call_id === id);
-        if (placeholder) placeholder.content = output.toWellFormed();
+        if (placeholder) placeholder.content = output.toWellFormed(); // this object is already in `wire`
       }
     }
   }
@@ -499,7 +498,7 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   run.request = JSON.stringify(exchange.body); // streamFromAPI sends this, and hooks may read it
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
   run.emit({ type: "detail", label: "request", data: { isAside: question.isAside } });
-  const maskPiece = secrets.masker(); // hides API keys (§5), and holds back an end that may be the start of one
+  const maskPiece = secrets.masker(); // hides API keys (§5). It holds back last characters that may begin one
   let shownLength = 0;
   function show(delta: string): void {
     shownLength += delta.length;
@@ -512,7 +511,7 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  show((reply.answer ?? reply.text).slice(shownLength)); // what was shown is the answer's start; this is its end
+  show((reply.answer ?? reply.text).slice(shownLength)); // the rest, if maskPiece held anything back
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
@@ -546,11 +545,11 @@ async function* streamFromAPI(exchange: Exchange, run: Run): AsyncGenerator<Fram
       yield frames;
       if (frames.at(-1)?.data === "[DONE]") return; // the usual way out
     }
+    // No [DONE] came. So this is one JSON body, or frames that may lack their last blank line, or else a refusal.
     const body = raw.trim();
-    const isReply = response.ok && (body.startsWith("{") || body.includes("data:")); // not a 429, say, or a web page
-    if (!isReply) throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
-    // No [DONE] came. Some servers send one JSON body in place of frames, and some leave out the last blank line.
-    yield body.startsWith("{") ? [{ event: "", data: body }] : parser.push("\n\n");
+    if (response.ok && body.startsWith("{")) yield [{ event: "", data: body }];
+    else if (response.ok && body.includes("data:")) yield parser.push("\n\n");
+    else throw new ModelError(exchange.failure({ status: response.status, headers: response.headers, body }));
   } catch (error) {
     // Whatever went wrong leaves here with a kind, which is all that §5 needs to choose a cure.
     if (error instanceof ModelError || run.signal.aborted) throw error;
@@ -874,7 +873,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
     preview({ command, argv }) {
-      const given = [command, argv].filter(Boolean); // a command is its own preview, so this only checks the call
+      const given = [command, argv].filter(Boolean); // nothing to show: this only refuses a bad call early
       if (given.length !== 1) throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
     },
     execute: ({ command, argv }: Exec, run, signal) => run.agent.runCommand(argv ?? inShell(command), run, { signal }),
@@ -935,7 +934,7 @@ export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is
 const DRAIN_MS = 100; // how long we read on after a command has exited
 // Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
-export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // $0 is "sh", and $@ the rest
+export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // the second "sh" only fills $0
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
@@ -1298,14 +1297,15 @@ export class BlockChunker {
     if (lastEdge > minLength) return this.take(lastEdge); // just before or after code, so there is nothing to close
     if (!openFence) return this.take(bestBreak(text, PROSE_BREAKS, minLength, room)); // a cut in prose
     // A cut in code. The next block opens the fence again: with its whole line, unless that would crowd out the code.
+    const reopening = openFence.line.length < minLength ? openFence.line : openFence.marks;
     const block = this.take(bestBreak(text, CODE_BREAKS, Math.max(minLength, openFence.end + 1), room));
-    this.buffer = `${openFence.line.length < minLength ? openFence.line : openFence.marks}\n${this.buffer}`;
+    this.buffer = `${reopening}\n${this.buffer}`; // in front of what take() left
     return block + closing;
   }
 
   private take(length: number): string {
     const text = this.buffer.slice(0, length);
-    this.buffer = this.buffer.slice(length);
+    this.buffer = this.buffer.slice(length); // what is taken leaves the buffer
     return text.replace(/^\s*\n/, "").trimEnd(); // no blank lines at either end
   }
 }
@@ -1385,7 +1385,7 @@ const HELP = [USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n 
 export const NO_MODEL =
   "No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one in AGENT_HOME " +
   "(~/.agent-loop-mini). Any other folder's .env is not used. To try the agent with no model: --use puppet";
-const ALONE = "LLM_PROTOCOL, -c, --skills and piped input need a companion. With none, .env must give LLM_BASE_URL.";
+const ALONE = "Without companions, LLM_BASE_URL is required. LLM_PROTOCOL, -c, --skills and piped input all need them.";
 const EXIT_CODES = { done: 0, failed: 1, stopped: 1, usage: 2, waiting: 3, aborted: 130 };
 type Style = "bold" | "dim" | "red" | "yellow";
 const STDIN = 0;
@@ -1495,8 +1495,8 @@ async function serveUser(agent: Agent, terminal: Terminal): Promise<number> {
   if (!agent.model && !flags.skills) throw new Error(NO_MODEL); // only now, since an extension may have supplied one
   const isAlone = agent.plain || !stat(COMPANIONS);
   const isPiped = !fs.fstatSync(STDIN).isCharacterDevice();
-  const usesChatCompletions = agent.baseUrl && ["", "chat"].includes(agent.protocolName); // the one API that §4 knows
-  const needsCompanion = !usesChatCompletions || isPiped || flags.continue || flags.skills;
+  const isOtherProtocol = !["", "chat"].includes(agent.protocolName); // §4 knows only chat completions
+  const needsCompanion = !agent.baseUrl || isOtherProtocol || isPiped || flags.continue || flags.skills;
   if (isAlone && needsCompanion) throw new Error(ALONE);
   if (!prompt) return converse(agent, terminal);
   const { status } = await terminal.run(agent, prompt);
@@ -1569,7 +1569,7 @@ function dropWhatBunLoaded(): void {
 function loadEnvFile(path: string): void {
   if (!stat(path)?.isFile()) return;
   const lines = [...readText(path).matchAll(ENV_LINE)];
-  // The first value that a name gets is kept. We read from the bottom up, so of two lines for one name the lower wins.
+  // A name that is already set is never overwritten. We read bottom up, so that a file's last line for a name wins.
   for (const [, name, double, single, bare] of lines.reverse()) {
     if (!setting(name)) process.env[name] = double?.replaceAll('\\"', '"') ?? single ?? bare.trim();
   }
