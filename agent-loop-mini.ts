@@ -351,11 +351,13 @@ async function runInSession(run: Run): Promise<Ending> {
   try {
     run.messages = sessions.load(run);
     run.save({ role: "user", text: secrets.mask(run.prompt) });
-    const work = buildSystemPrompt(run).then(() => runAgentLoop(run));
-    return await work.finally(() => {
+    try {
+      await buildSystemPrompt(run);
+      return await runAgentLoop(run);
+    } finally {
       for (const hooks of run.hooks) hooks.afterRun?.(run); // whether the loop returned or threw
       flushFile(sessions.path(run.session));
-    });
+    }
   } finally {
     unlock(); // even if the session could not be loaded, or flushed
   }
@@ -498,7 +500,7 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   run.request = JSON.stringify(exchange.body); // streamFromAPI sends this, and hooks may read it
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
   run.emit({ type: "detail", label: "request", data: { isAside: question.isAside } });
-  const maskPiece = secrets.masker(); // hides API keys (§5). It holds back last characters that may begin one
+  const maskPiece = secrets.masker(); // hides API keys (§5), even one that is split between two pieces
   let shownLength = 0;
   function show(delta: string): void {
     shownLength += delta.length;
@@ -511,7 +513,7 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  show((reply.answer ?? reply.text).slice(shownLength)); // the rest, if maskPiece held anything back
+  show((reply.answer ?? reply.text).slice(shownLength)); // we have shown its start, but maskPiece may hold the rest
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
@@ -651,8 +653,8 @@ export class AuthFailover {
 
   /** A rate limit passes soon. A wrong key or an empty account does not. */
   bench(key: Key, failure: Failure, retriesUsed: number): void {
-    const limitedMs = failure.retryAfterMs ?? backoff(retriesUsed + 1);
-    key.readyAt = Date.now() + (failure.kind === "rate_limit" ? limitedMs : LONG_BENCH_MS);
+    const rateLimitMs = failure.retryAfterMs ?? backoff(retriesUsed + 1); // twice the wait after a server's fault
+    key.readyAt = Date.now() + (failure.kind === "rate_limit" ? rateLimitMs : LONG_BENCH_MS);
     key.failure = failure;
     this.pool = [...this.pool.filter((other) => other !== key), key];
   }
@@ -740,7 +742,7 @@ class Secrets {
     let held = "";
     return (piece) => {
       const text = this.mask(held + piece);
-      held = text.slice(-MAX_SECRET_LENGTH);
+      held = text.slice(-MAX_SECRET_LENGTH); // now shrink this from the front, until some key starts with it
       while (held && !this.hidden.some((secret) => secret.startsWith(held))) held = held.slice(1);
       return text.slice(0, text.length - held.length);
     };
@@ -1005,7 +1007,7 @@ export type Skill = {
 };
 const isBroken = (skill: Skill) => skill.body === undefined;
 const userSkills = () => join(homedir(), ".agents", "skills");
-const hasExtension = (folder: string) => fs.existsSync(join(folder, "extension.ts"));
+const hasExtension = (folder: string) => fs.existsSync(join(folder, "extension.ts")); // a skill may bring code too
 const hasSkillFile = (folder: string) => fs.existsSync(join(folder, "SKILL.md"));
 const isSkill = (folder: string) => hasSkillFile(folder) || hasExtension(folder);
 
@@ -1037,9 +1039,7 @@ export function readSkill(folder: string, agent: Agent): Skill {
     const [before, yaml, ...bodyParts] = text.split(LINE_OF_DASHES); // a body may have such lines of its own
     if (before.trim() || bodyParts.length === 0) throw new Error("it must open with a description, between --- lines.");
     const parts = yaml.split(YAML_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
-    for (let at = 0; at < parts.length; at += 2) {
-      skill.front[parts[at]] = parts[at + 1];
-    }
+    for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
     skill.name = plainText(skill.front.name) || skill.name;
     skill.description = plainText(skill.front.description);
     if (!skill.description) throw new Error("its front matter has no description.");
@@ -1183,7 +1183,7 @@ export class SessionManager {
     fs.writeFileSync(claim, "");
     for (const rival of listFolder(dirname(claim))) {
       if (!rival.startsWith(prefix) || rival === claim) continue;
-      const owner = rival.slice(prefix.length);
+      const owner = rival.slice(prefix.length); // "pid@random", of which parseInt reads only the pid
       const isAlive = this.isAlive(owner);
       fs.rmSync(isAlive ? claim : rival, { force: true }); // we withdraw, or else clear away what a dead rival left
       if (isAlive) throw new Error(`${id} is in use by process ${Number.parseInt(owner, 10)}. Wait for it, or end it.`);
@@ -1265,9 +1265,9 @@ const CLAUSE = /[,;:]\s|[，；：、]/g;
 const PROSE_BREAKS = [PARAGRAPH, SENTENCE, CLAUSE, /\s/g];
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g]; // the end of a line, or of a word: full stops mean nothing in code
 // In Markdown, a code block lies between two "fences": lines of ``` or ~~~. The first may name a language, as in ```py.
-const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm; // the marks, then the language
-const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // blanks, or two fences and no code
-type Fence = { line: string; marks: string; end: number }; // such as "```py", "```", and where that line ends
+const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm; // an indent, the marks, then the rest
+const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // blank, or as empty as ```py⏎```
+type Fence = { line: string; marks: string; end: number }; // " ```py", " ```" with its indent, and the line's end
 export class BlockChunker {
   private buffer = "";
   private limit: number;
@@ -1318,7 +1318,7 @@ function scanFences(text: string, limit: number): { lastEdge: number; openFence?
     const [line, marks, restOfLine] = match;
     const end = match.index + line.length;
     // A fence is closed by a line of at least as many of the same marks, and nothing else.
-    const closes = openFence && marks.includes(openFence.marks.trim()) && !restOfLine.trim();
+    const closes = openFence && marks.trim().startsWith(openFence.marks.trim()) && !restOfLine.trim();
     if (closes && end <= limit) {
       openFence = undefined;
       lastEdge = end; // just after a code block
@@ -1442,7 +1442,6 @@ export class Terminal {
     return runEmbeddedAgent(agent, prompt, { session: this.session, signal: this.turn.signal, onEvent: this.display });
   }
 
-  /** The display is a hook like any other. */
   display = (event: AgentEvent, { agent }: Run): void => {
     const isLive = IS_SCREEN && !agent.chunk;
     if (this.flags.json) this.write(STDOUT, `${JSON.stringify(event)}\n`);
@@ -1469,7 +1468,8 @@ async function main(): Promise<number> {
     assignGiven(terminal, { flags, prompt: positionals.join(" "), session: flags.session });
     if (flags.help) terminal.write(STDOUT, `${HELP}\n`);
     else agent = await createAgent(optionsFor(terminal));
-    return agent && !terminal.isDone ? await serveUser(agent, terminal) : EXIT_CODES.done;
+    if (!agent || terminal.isDone) return EXIT_CODES.done; // --help or --skills, which need no run
+    return await serveUser(agent, terminal);
   } catch (error) {
     terminal.log(describe(error), "red");
     return terminal.turn.signal.aborted ? EXIT_CODES.aborted : EXIT_CODES.usage;
@@ -1562,7 +1562,7 @@ function dropWhatBunLoaded(): void {
   if (!process.versions.bun || !hasEnvFile) return;
   const ps = ["/bin/ps", "eww", String(process.pid)]; // for macOS, which has no /proc
   const atStart = attempt(() => fs.readFileSync("/proc/self/environ")) ?? Bun.spawnSync(ps, { env: {} }).stdout;
-  const shellNames = String(atStart).match(/[^\0\s=]+(?==)/g);
+  const shellNames = String(atStart).match(/[^\0\s=]+(?==)/g); // the NAME of each NAME=value, split by NUL or space
   for (const name in process.env) if (!shellNames?.includes(name)) delete process.env[name];
 }
 
@@ -1668,9 +1668,9 @@ export function appendLine(path: string, line: string): void {
   if (!size) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const file = fs.openSync(path, "a+", 0o600);
   try {
-    const last = Buffer.from("\n");
-    if (size) fs.readSync(file, last, 0, 1, size - 1);
-    fs.appendFileSync(file, String(last) === "\n" ? `${line}\n` : `\n${line}\n`);
+    const lastByte = Buffer.from("\n"); // readSync overwrites this, unless the file is empty
+    if (size) fs.readSync(file, lastByte, 0, 1, size - 1);
+    fs.appendFileSync(file, String(lastByte) === "\n" ? `${line}\n` : `\n${line}\n`);
   } finally {
     fs.closeSync(file);
   }
