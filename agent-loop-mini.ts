@@ -68,7 +68,7 @@ export type Reply = {
   reasoning: string; // what it thought before it answered, if it tells
   finish: string | null; // the server's word for why it stopped: "stop", "length" and so on
   usage: Usage | null;
-  answer?: string; // only if `text` has <think>…</think> in it: the same without that
+  answer?: string; // `text` with its <think>…</think> taken out, if it had any
   fault?: string; // only if `text` is no real answer, as when it is a garbled call: the reason
   echo?: Args; // data that the server wants back with this reply in later requests
 };
@@ -312,7 +312,7 @@ export class Agent extends Settings {
 
 /** Builds the parts, and lets each extension change them. `tools` names the only ones to keep. */
 export async function createAgent({ protocol, tools, ...settings }: Options = {}): Promise<Agent> {
-  const agent = new Agent({ protocolName: protocol, ...settings });
+  const agent = new Agent({ protocolName: protocol, ...settings }); // callers give a name, and not a Protocol
   if (!stat(agent.workspace)?.isDirectory()) throw new Error(`The workspace ${agent.workspace} is not a folder.`);
   agent.workspace = fs.realpathSync(agent.workspace);
   for (const key of agent.keys) agent.secrets.hide(key);
@@ -513,13 +513,14 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  show((reply.answer ?? reply.text).slice(shownLength)); // we have shown its start, but maskPiece may hold the rest
+  // So far we have shown the start of this answer. maskPiece held its last letters back if they looked like a key's.
+  show((reply.answer ?? reply.text).slice(shownLength));
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
 }
 
-/** The JSON in a frame. Some hold a mere word, such as "ping" or "[DONE]", and that becomes {"word":"ping"}. */
+/** The JSON in a frame. A mere word, such as "ping" or "[DONE]", becomes {"word":"ping"}, which `read` ignores. */
 function payloadOf({ event, data }: Frame, exchange: Exchange): Args {
   const payload = data.startsWith("{") ? parseJson(data) : { word: data };
   if (!isObject(payload)) throw new ModelError(CUT_OFF);
@@ -653,7 +654,7 @@ export class AuthFailover {
 
   /** A rate limit passes soon. A wrong key or an empty account does not. */
   bench(key: Key, failure: Failure, retriesUsed: number): void {
-    const rateLimitMs = failure.retryAfterMs ?? backoff(retriesUsed + 1); // twice the wait after a server's fault
+    const rateLimitMs = failure.retryAfterMs ?? backoff(retriesUsed + 1); // +1: a longer wait than a 503 would get
     key.readyAt = Date.now() + (failure.kind === "rate_limit" ? rateLimitMs : LONG_BENCH_MS);
     key.failure = failure;
     this.pool = [...this.pool.filter((other) => other !== key), key];
@@ -934,11 +935,11 @@ export function holdsSecrets(realPath: string): boolean {
 
 export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is kept whole, and the rest is clipped
 const DRAIN_MS = 100; // how long we read on after a command has exited
-// Models write for bash, but a sandbox may have only sh. So we start sh, and this script hands the command ("$@") on.
+// Models write for bash, but a sandbox may have only sh. So we start sh, and have it choose. In effect, `inShell`
+// gives `bash -c COMMAND`, or `sh -c COMMAND` where there is no bash. In the script, "$@" stands for the command.
 const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
-export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // the second "sh" only fills $0
+export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // "sh" is $0, the script's name
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
-
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
 async function runCommand([program, ...args]: string[], { agent }: Run, options: CommandOptions): Promise<string> {
   const { signal } = options;
@@ -1007,7 +1008,7 @@ export type Skill = {
 };
 const isBroken = (skill: Skill) => skill.body === undefined;
 const userSkills = () => join(homedir(), ".agents", "skills");
-const hasExtension = (folder: string) => fs.existsSync(join(folder, "extension.ts")); // a skill may bring code too
+const hasExtension = (folder: string) => fs.existsSync(join(folder, "extension.ts")); // a skill's own code (§1)
 const hasSkillFile = (folder: string) => fs.existsSync(join(folder, "SKILL.md"));
 const isSkill = (folder: string) => hasSkillFile(folder) || hasExtension(folder);
 
@@ -1021,7 +1022,7 @@ export function skillsUnder(groups: string[], depth = 0): string[] {
 export function findSkills(agent: Agent): Skill[] {
   const skills: Skill[] = [];
   for (const folder of new Set([...skillsUnder(agent.skillFolders), ...agent.extensions])) {
-    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // its text is no use without its code
+    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // a guide to code that is not loaded
     if (isUnused || !hasSkillFile(folder)) continue;
     const skill = readSkill(folder, agent);
     const isNameTaken = skills.some((other) => other.name === skill.name && !isBroken(other));
@@ -1290,11 +1291,11 @@ export class BlockChunker {
   private cutOneBlock(): string {
     const text = this.buffer.slice(0, this.limit + LOOKAHEAD);
     const minLength = this.limit / 3; // a break before this would leave a stub of a block
-    const { lastEdge, openFence } = scanFences(text, this.limit);
+    const { codeEdge, openFence } = scanFences(text, this.limit); // an edge is where a code block begins or ends
     const closing = openFence ? `\n${openFence.marks}` : ""; // a cut inside code must close its fence
     const room = this.limit - closing.length;
     if (text.length <= room) return this.take(text.length) + closing; // all that is left fits
-    if (lastEdge > minLength) return this.take(lastEdge); // just before or after code, so there is nothing to close
+    if (codeEdge > minLength) return this.take(codeEdge); // just before or after code, so there is nothing to close
     if (!openFence) return this.take(bestBreak(text, PROSE_BREAKS, minLength, room)); // a cut in prose
     // A cut in code. The next block opens the fence again: with its whole line, unless that would crowd out the code.
     const reopening = openFence.line.length < minLength ? openFence.line : openFence.marks;
@@ -1311,9 +1312,9 @@ export class BlockChunker {
 }
 
 /** The last place within the limit where a code block begins or ends, and the fence that is open at the limit. */
-function scanFences(text: string, limit: number): { lastEdge: number; openFence?: Fence } {
+function scanFences(text: string, limit: number): { codeEdge: number; openFence?: Fence } {
   let openFence: Fence | undefined;
-  let lastEdge = 0;
+  let codeEdge = 0;
   for (const match of text.matchAll(FENCE_LINE)) {
     const [line, marks, restOfLine] = match;
     const end = match.index + line.length;
@@ -1321,13 +1322,13 @@ function scanFences(text: string, limit: number): { lastEdge: number; openFence?
     const closes = openFence && marks.trim().startsWith(openFence.marks.trim()) && !restOfLine.trim();
     if (closes && end <= limit) {
       openFence = undefined;
-      lastEdge = end; // just after a code block
+      codeEdge = end; // just after a code block
     } else if (!openFence && match.index <= limit) {
       openFence = { line, marks, end };
-      lastEdge = match.index; // just before one
+      codeEdge = match.index; // just before one
     }
   }
-  return { lastEdge, openFence };
+  return { codeEdge, openFence };
 }
 
 /** The last break of the best level that lies between `earliest` and `room`. */
@@ -1521,7 +1522,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
   const hasAnswer = status === "done" || (fault && text); // a whole one, or the part that came
   // A screen has had the answer already, piece by piece. A pipe gets it now, when no retry can take it back.
   if (status === "waiting" || (hasAnswer && !IS_SCREEN)) terminal.write(STDOUT, `${text}\n`);
-  if (status === "stopped" && !fault) terminal.log(text, "yellow");
+  if (status === "stopped" && !fault) terminal.log(text, "yellow"); // here `text` is no answer, but the limit it met
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
@@ -1604,7 +1605,6 @@ export function validate(value: unknown, schema: Schema, where: string): void {
 }
 
 // ─── Appendix B: files, processes, small helpers, and the start ──────────────────────────────────────────────────────
-
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 const BYTE_ORDER_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" }; // as Windows saves files
 const GRACE_MS = 500; // how long a cancelled tool has to report what it got done

@@ -95,17 +95,17 @@ rule("blocks go out while the text is arriving, once the lookahead is full", () 
 });
 
 rule("a code block that does not fit begins a new block", () => {
-  hint("Ask scanFences(text, this.limit). If its lastEdge is past a third of the limit, cut there.");
+  hint("Ask scanFences(text, this.limit). If its codeEdge is past a third of the limit, cut there.");
   expectBlocks(`${WORDS}\n${code(numbered(1, 3))}`, [WORDS, code(numbered(1, 3))]);
 });
 
 rule("the end of a code block is better than that of a later paragraph", () => {
-  hint("lastEdge is also where a code block ended. Try it before bestBreak.");
+  hint("codeEdge is also where a code block ended. Try it before bestBreak.");
   expectFirst(`${code(numbered(1, 2))}\nEnd.\n\n${LONG_WORD}`, code(numbered(1, 2)));
 });
 
 rule("an edge in the first third is passed over too", () => {
-  hint("Compare lastEdge with this.limit / 3.");
+  hint("Compare codeEdge with this.limit / 3.");
   expectFirst(`${code(["a"])}\n${WORDS}. ${LONG_WORD}`, `${code(["a"])}\n${WORDS}.`);
 });
 
@@ -199,7 +199,7 @@ rule("in any text, no block is over the limit", () => {
 });
 
 rule("in any text, no block leaves a fence open", () => {
-  hint("Every path with an openFence, other than a cut at lastEdge, must add the closing fence.");
+  hint("Every path with an openFence, other than a cut at codeEdge, must add the closing fence.");
   for (const { text, limit, blocks } of anyTexts()) {
     const unclosed = blocks.filter((block) => readBack(block).open);
     expect(unclosed, `the blocks with an open fence, ${about(text, limit)}`).toBeEqual([]);
