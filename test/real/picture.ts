@@ -18,7 +18,7 @@ test("the picture of the timeline is small, and shows no path of this machine", 
   const { page, say, press, row, choose } = await openPage(scene, "desktop", {
     env: { ...NO_MODEL, LLM_CONTEXT_TOKENS: "8192" },
   });
-  await page.setViewportSize({ width: 1280, height: 842 });
+  await page.setViewportSize({ width: 1280, height: 658 }); // tall enough for the first step
   await say(PROMPT);
   await press("Allow");
   await row("Finished").waitFor();
