@@ -273,8 +273,8 @@ test("a missing file's namesakes are suggested, and an edit that means to rename
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
     expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
     expect.stringMatching(/no file .*nowhere.md. That folder has: docs, node_modules$/),
-    expect.stringContaining("cannot rename"),
-    expect.stringContaining("cannot rename"),
-    expect.stringContaining("cannot rename"),
+    expect.stringMatching(/cannot rename.*call exec.*mv /),
+    expect.stringMatching(/cannot rename.*call exec.*mv /),
+    expect.stringMatching(/cannot rename.*call exec.*mv /),
   ]);
 });

@@ -26,8 +26,7 @@ export async function execute(args: Args, run: Run, plain: (args: Args) => Promi
     const output = shown(describe(error), run);
     if (TIMED_OUT.test(output)) throw new Error(`${output}\nIf it needs longer, give timeout, in seconds.`);
     const words = Array.isArray(args.argv) ? args.argv : String(args.command).split(/\s+/);
-    const hint = commandHint(output, words, run.agent.workspace);
-    throw hint ? withHint(output, hint, run) : new Error(output);
+    throw withHint(output, commandHint(output, words, run.agent.workspace), run);
   }
 }
 

@@ -26,7 +26,7 @@ const LOOKS_LIKE_FILE = /^[\w./-]+\.\w+$/;
 export function withHint(error: unknown, hint: string, run: Run): Error {
   // The error is the file's own. What follows it is a hint, so that the model's next try is not another guess.
   if (hint) run.emit({ type: "detail", label: "hint", data: hint });
-  return new Error(`${describe(error)} ${hint}`.trim());
+  return new Error(`${describe(error)} ${hint}`.trimEnd());
 }
 
 /** For a path that names no file. Mostly the model had the folder wrong, or else the spelling. */
@@ -51,8 +51,11 @@ export function editPathHint({ path, old }: Edit, workspace: string): string {
 export function commandHint(output: string, words: string[], workspace: string): string {
   if (!FILE_NOT_FOUND.test(output)) return "";
   const missing = words.filter((word) => LOOKS_LIKE_FILE.test(word) && !stat(resolve(workspace, word)));
-  const found = missing.slice(0, MAX_CHECKED_WORDS).flatMap((path) => filesNamed(basename(path), workspace));
-  return found.length > 0 ? `If you meant ${found[0]}, call exec again with that path in the command.` : "";
+  for (const path of missing.slice(0, MAX_CHECKED_WORDS)) {
+    const [nearest] = filesNamed(basename(path), workspace);
+    if (nearest) return `If you meant ${nearest}, call exec again with that path in the command.`;
+  }
+  return "";
 }
 
 /** The nearest first. Links, hidden folders and installed packages are passed over. */
