@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { faultIn } from "../../skills/learn/puppet/server.ts";
-import { KEY, NO_MODEL, stage } from "../helpers.ts";
+import { KEY, NO_MODEL, setEnv, stage } from "../helpers.ts";
 
 const READ_A = 'read_file {"path":"a"}';
 const READ_B = 'read_file {"path":"b"}';
@@ -124,6 +124,14 @@ test("each subagent follows its own task", async () => {
   const tasks = [`${READ_A} then ${READ_B}`, `fail 429 then ${READ_B}`];
   const { final } = await send(`spawn_subagent ${JSON.stringify({ tasks })}`);
   expect(final.text).toMatch(/Task 1.*text of a.*text of b.*Task 2.*text of b/s);
+});
+
+test("PUPPET_ORDERS takes the place of the prompt, but not of a subagent's task", async () => {
+  setEnv({ PUPPET_ORDERS: `spawn_subagent ${JSON.stringify({ tasks: [READ_B] })}` });
+  const { send } = await puppet({ use: ["subagent"] });
+  const { of, final } = await send(READ_A);
+  expect(of("tool_call").map((call) => call.name)).toEqual(["spawn_subagent"]);
+  expect(final.text).toContain("text of b");
 });
 
 test("a configured key is never sent and stays masked, whatever the protocol", async () => {

@@ -25,8 +25,9 @@ export default function (agent: Agent): void {
     return puppet.fetch(url, init);
   });
   agent.hooks.push({
-    beforeRequest({ session }) {
-      if (!puppets.has(session)) puppets.set(session, new Puppet());
+    beforeRequest({ session, header }) {
+      const orders = header.parent ? undefined : process.env.PUPPET_ORDERS; // a subagent reads its own task
+      if (!puppets.has(session)) puppets.set(session, new Puppet({ orders }));
     },
     onEvent(event) {
       if (event.type !== "steer") return;

@@ -20,6 +20,11 @@ export class Puppet {
   private movesLeft: Move[] = [];
   private callsMade: Reply["calls"] = [];
 
+  /** Given `orders`, it follows those, and leaves the prompt unread. */
+  constructor({ orders }: { orders?: string } = {}) {
+    if (orders) this.follow(orders);
+  }
+
   fetch = async (_url: string, { body, signal }: RequestInit): Promise<Response> => {
     const request: WireRequest = JSON.parse(String(body));
     const fault = faultIn(request.messages);
@@ -42,7 +47,11 @@ export class Puppet {
   private readPrompt(messages: WireMessage[]): void {
     const fromUser = messages.filter(({ role, content }) => role === "user" && typeof content === "string");
     const texts = fromUser.slice(-this.unread).map((message) => message.content);
-    this.script = readScript(texts.join("\n"));
+    this.follow(texts.join("\n"));
+  }
+
+  private follow(orders: string): void {
+    this.script = readScript(orders);
     this.movesLeft = [...this.script.moves];
     this.callsMade = [];
     this.unread = 0;
