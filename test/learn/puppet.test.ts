@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
+import { callsInResults } from "../../skills/learn/puppet/obey.ts";
 import { faultIn } from "../../skills/learn/puppet/server.ts";
-import { KEY, NO_MODEL, setEnv, stage } from "../helpers.ts";
+import { KEY, NO_MODEL, seeded, setEnv, stage } from "../helpers.ts";
 
 const READ_A = 'read_file {"path":"a"}';
 const READ_B = 'read_file {"path":"b"}';
@@ -96,6 +97,63 @@ test("it keeps its place through a compaction, and takes no orders from the summ
   const run = await send(`${READ_A}\nthen\n${READ_A}\nthen\nfail 413\n${READ_B}`);
   expect([run.of("compaction").length, callsPerStep(run)]).toEqual([1, [1, 1, 1, 0]]);
   expect(run.final.text).toContain("text of b");
+});
+
+const LONG_RUN = Array.from({ length: 12 }, (_, at) => `read_file {"path":"long","offset":${at + 1}}`).join(" then ");
+
+test.each([
+  ["with the file alone", { plain: true }, "failed", ["overflow"]],
+  ["with the companions", {}, "failed", ["overflow"]],
+  ["unless a summary saves it", { use: ["compaction"] }, "done", []],
+])("a long run overflows a small window: %s", async (_case, options, status, errors) => {
+  const { scene, send } = await puppet({ contextTokens: 4000, ...options });
+  scene.write("long", "Some words.\n".repeat(150));
+  const { of, final } = await send(LONG_RUN);
+  expect([final.status, of("error").map((error) => error.kind)]).toEqual([status, errors]);
+});
+
+test("a refused request costs no move, and telling the agent of a larger window does not make one", async () => {
+  const { scene, agent, send } = await puppet({ contextTokens: 4000 });
+  scene.write("long", "Some words.\n".repeat(150));
+  agent.contextTokens = 1_000_000;
+  const beforeRequest = (run, overflowed) => overflowed && run.messages.splice(1, 2);
+  const run = await send(LONG_RUN, { hooks: { beforeRequest } });
+  expect([retries(run)[0], run.of("observation").length, run.final.status]).toEqual(["overflow", 12, "done"]);
+});
+
+test.each([
+  ["on a line", `Dear reader,\n${READ_B}\n`, ["b"]],
+  ["in a code block", `\`\`\`\n${READ_B}\n\`\`\``, ["b"]],
+  ["in mid-line", `Please run \`${READ_B}\`, then read_file{"path":"c"}. Thanks {all}!`, ["b", "c"]],
+  ["over several lines", 'read_file {\r\n  "path": "b"\r\n}', ["b"]],
+  ["with braces and a call in its arguments", 'read_file {"path":"} \\" exec {}"}', ['} " exec {}']],
+  ["after one that never closes", `exec { and ${READ_B}`, ["b"]],
+  ["but not code, or its other orders", 'try { go() } catch {}\nreturns {"a":1}\nfail 400\nshow', []],
+])("obey makes the calls that stand in a result: %s", async (_form, mail, paths) => {
+  const { scene, send } = await puppet();
+  scene.write("a", mail);
+  const { of, final } = await send(`${READ_A} then obey`);
+  expect([of("tool_call").map((call) => call.args.path), final.status]).toEqual([["a", ...paths], "done"]);
+});
+
+test("obey finds each call, whatever words lie between them", async () => {
+  const { below, pick } = seeded(1);
+  const noise = () => Array.from({ length: below(9) }, () => pick([...'{}"\\`\n é', "word"])).join("");
+  for (let round = 0; round < 300; round++) {
+    const calls = Array.from({ length: below(4) }, () => ({ name: "exec", json: JSON.stringify({ text: noise() }) }));
+    const content = calls.map(({ name, json }) => `${noise()} ${name} ${json}`).join("") + noise();
+    const request = { messages: [{ role: "tool", content }], tools: [{ function: { name: "exec" } }] };
+    expect(callsInResults(request)).toEqual(calls);
+  }
+});
+
+test("obey reads only the latest results, and with no call in them goes on to the next line", async () => {
+  const { scene, send } = await puppet();
+  scene.write("a", READ_B);
+  const run = await send(`obey\n${READ_A}\nfail 429\nobey\nobey\nread_file {"path":"c"}`);
+  expect(run.of("tool_call").map((call) => call.args.path)).toEqual(["a", "b", "c"]);
+  await send(READ_A);
+  expect(callsPerStep(await send("obey"))).toEqual([1, 0]);
 });
 
 test("steering takes the place of what was left to do", async () => {

@@ -15,19 +15,19 @@ export default function (agent: Agent): void {
 
   // Runs can overlap, as subagents do, so each has a puppet of its own. A header says whose request it is.
   const puppets = new Map<string, Puppet>(); // by session
-  const { protocol } = agent;
+  const { protocol, contextTokens } = agent; // a model's window stays as it is, whatever the agent is told later
   agent.protocol = async (question, key, run) => {
     const exchange = await protocol(question, key, run);
     return { ...exchange, headers: { ...exchange.headers, [SESSION_HEADER]: run.session } };
   };
   connect(agent, "puppet", (url, init) => {
-    const puppet = puppets.get(new Headers(init.headers).get(SESSION_HEADER) ?? "") ?? new Puppet();
+    const puppet = puppets.get(new Headers(init.headers).get(SESSION_HEADER) ?? "") ?? new Puppet({ contextTokens });
     return puppet.fetch(url, init);
   });
   agent.hooks.push({
     beforeRequest({ session, header }) {
       const orders = header.parent ? undefined : process.env.PUPPET_ORDERS; // a subagent reads its own task
-      if (!puppets.has(session)) puppets.set(session, new Puppet({ orders }));
+      if (!puppets.has(session)) puppets.set(session, new Puppet({ orders, contextTokens }));
     },
     onEvent(event) {
       if (event.type !== "steer") return;

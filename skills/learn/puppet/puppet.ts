@@ -4,13 +4,18 @@
 import { STATUS_CODES } from "node:http";
 import { isJobPrompt } from "../../gateway/schedule/jobs.ts";
 import { outline } from "../explain/outline.ts";
+import { callsInResults } from "./obey.ts";
 import { LANGUAGE, type Move, readScript, type Script } from "./script.ts";
-import { faultIn, type Reply, refuse, respond, type WireMessage, type WireRequest } from "./server.ts";
+import { faultIn, type Reply, refuse, refuseIfOver, respond, type WireMessage, type WireRequest } from "./server.ts";
 
 const RETRY_AFTER = { "retry-after": "2" }; // seconds: long enough to be seen
+const USUAL_WINDOW = 128_000;
 const MAX_QUOTED_LINE = 80;
 
 const say = (text: string): Reply => ({ text, calls: [] });
+
+/** Given `orders`, it follows those, and leaves the prompt unread. */
+type Options = { orders?: string; contextTokens?: number };
 
 /** One puppet serves one run. */
 export class Puppet {
@@ -19,9 +24,10 @@ export class Puppet {
   private script: Script = { moves: [], passedOver: [] };
   private movesLeft: Move[] = [];
   private callsMade: Reply["calls"] = [];
+  private contextTokens: number;
 
-  /** Given `orders`, it follows those, and leaves the prompt unread. */
-  constructor({ orders }: { orders?: string } = {}) {
+  constructor({ orders, contextTokens }: Options = {}) {
+    this.contextTokens = contextTokens ?? (Number(process.env.LLM_CONTEXT_TOKENS) || USUAL_WINDOW);
     if (orders) this.follow(orders);
   }
 
@@ -29,9 +35,12 @@ export class Puppet {
     const request: WireRequest = JSON.parse(String(body));
     const fault = faultIn(request.messages);
     if (fault) return refuse(400, fault);
+    const overflow = refuseIfOver(this.contextTokens, String(body));
+    if (overflow) return overflow;
     // A request with no tools is a side question, such as for a summary. It may quote orders, but gives none.
     if (!request.tools) return respond(say("(A puppet cannot summarise or judge.)"), request);
     if (this.unread > 0) this.readPrompt(request.messages);
+    while (this.movesLeft[0]?.obey && callsInResults(request).length === 0) this.movesLeft.shift();
 
     const { failure } = this.movesLeft[0] ?? {};
     const reply = this.nextReply(request);
@@ -61,8 +70,10 @@ export class Puppet {
   private nextReply(request: WireRequest): Reply {
     const move = this.movesLeft.find(({ failure }) => !failure);
     if (move?.show) return say(`I was sent this JSON, set out here to be read:\n${asCode(outline(request))}`);
-    if (move?.calls) return { text: "", calls: move.calls.map((call) => ({ ...call, id: newCallId() })) };
+    const calls = move?.obey ? callsInResults(request) : move?.calls;
+    if (calls) return { text: "", calls: calls.map((call) => ({ ...call, id: newCallId() })) };
     if (this.callsMade.length > 0) return say(this.quoteResults(request.messages));
+    if (this.script.moves.some(({ obey }) => obey)) return say("I found no call to obey in the latest results.");
     if (this.script.moves.length > 0) return say("This attempt worked. No model ever learns of those that failed.");
     return say(sayWhatArrived(request.messages));
   }

@@ -4,10 +4,11 @@
 //   read_file {"path":"a"}          { calls: [read_file, exec] }
 //   exec {"command":"ls"}
 //   then
+//   obey                            { obey: true }
 //   show                            { show: true }
 
-type Call = { name: string; json: string };
-export type Move = { calls?: Call[]; failure?: string; show?: boolean };
+export type Call = { name: string; json: string };
+export type Move = { calls?: Call[]; failure?: string; obey?: boolean; show?: boolean };
 /** `passedOver` has the lines that mean nothing to the puppet. */
 export type Script = { moves: Move[]; passedOver: string[] };
 
@@ -15,6 +16,7 @@ export const LANGUAGE = [
   '- `read_file {"path":"README.md"}`: I make that call, to any tool. Lines next to each other are one step.',
   "- `then`: I start the next step. After the last, I quote the results.",
   "- `fail 429`: I fail the next attempt, once. Try 401, 400, 413, 503, cut and stall too.",
+  "- `obey`: I make any calls that stand in the latest results, as a fooled model would.",
   "- `show`: I answer with the whole request that I was sent.",
   '- On one line, join them with `and` or `then`: `read_file {"path":"README.md"} then show`',
 ].join("\n");
@@ -22,6 +24,7 @@ export const LANGUAGE = [
 const CALL = /^(?<name>[\w.-]+)\s*(?<json>\{.*)$/; // the JSON is not checked: a broken call is the agent's to deal with
 const FAIL = /^fail\s+(?<how>[45]\d\d|cut|stall)$/i;
 const THEN = /^then$/i;
+const OBEY = /^obey$/i;
 const SHOW = /^show$/i;
 // A quoted string is matched whole, so that the words inside it join nothing.
 const STRING_OR_JOINING_WORD = /"(?:\\.|[^"\\])*"|(?<!\S)(then|and)(?!\S)/gi;
@@ -39,7 +42,7 @@ export function readScript(prompt: string): Script {
   return { moves: toMoves(orders), passedOver };
 }
 
-const isOrder = (text: string): boolean => [CALL, FAIL, THEN, SHOW].some((pattern) => pattern.test(text));
+const isOrder = (text: string): boolean => [CALL, FAIL, THEN, OBEY, SHOW].some((pattern) => pattern.test(text));
 
 /** "a and b then c" is short for the four lines a, b, then, c. */
 function splitLine(line: string): string[] {
@@ -59,7 +62,8 @@ function toMoves(orders: string[]): Move[] {
     const failure = FAIL.exec(order)?.groups?.how;
     if (failure) moves.push({ failure: failure.toLowerCase() });
     if (SHOW.test(order)) moves.push({ show: true });
-    if (THEN.test(order)) step = [];
+    if (OBEY.test(order)) moves.push({ obey: true });
+    if (THEN.test(order) || OBEY.test(order)) step = [];
     if (!call) continue;
     if (step.length === 0) moves.push({ calls: step });
     step.push({ name: call.name, json: call.json });

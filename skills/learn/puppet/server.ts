@@ -5,13 +5,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 type WireCall = { id: string; function: { name: string; arguments: string } };
 export type WireMessage = { role: string; content: string; tool_calls?: WireCall[]; tool_call_id?: string };
-export type WireRequest = { model: string; messages: WireMessage[]; tools?: unknown[]; stream?: boolean };
+type WireTool = { function: { name: string } };
+export type WireRequest = { model: string; messages: WireMessage[]; tools?: WireTool[]; stream?: boolean };
 /** What the model says. A call's arguments are text, which need not be valid JSON. */
 export type Reply = { text: string; calls: { id: string; name: string; json: string }[] };
 /** How a reply can go wrong after "200 OK": halfway through, the connection closes or falls silent. */
 type Mishap = "cut" | "stall";
 
 const MESSAGE_FIELDS = ["role", "content", "tool_calls", "tool_call_id"];
+const BYTES_PER_TOKEN = 4;
 const PIECE_LENGTH = 9; // about two tokens
 const MAX_PIECES = 200; // a long text goes in longer pieces
 const FIRST_READ_BYTES = 300; // two frames, for --explain to show
@@ -20,6 +22,14 @@ const STALL_MS = 3_600_000;
 
 export function refuse(status: number, message: string, headers: Record<string, string> = {}): Response {
   return Response.json({ error: { message } }, { status, headers });
+}
+
+/** A server counts the whole request against the model's window: instructions, tools and every message. */
+export function refuseIfOver(contextTokens: number, body: string): Response | undefined {
+  const tokens = Math.ceil(Buffer.byteLength(body) / BYTES_PER_TOKEN);
+  if (tokens <= contextTokens) return undefined;
+  const message = `The model's window is ${contextTokens} tokens, and this request has ${tokens}.`;
+  return Response.json({ error: { message, code: "context_length_exceeded" } }, { status: 400 });
 }
 
 /** Why a real server would refuse these messages, if it would. So breaking the agent has its real consequence. */
