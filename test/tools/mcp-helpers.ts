@@ -36,7 +36,7 @@ export function sendEvent(response, message) {
 }
 
 /**
- * An HTTP server of one era. An old one keeps sessions. Each function in `shop.script` takes over one call, and
+ * An HTTP server of one era. An old one keeps sessions. Each function in `shop.script` takes over one call or GET, and
  * other calls get their arguments back. `shop.seen` has every request, and `shop.calls()` those that were calls.
  */
 export async function httpShop({ era = "old", form = "JSON", tools = [{ name: "echo" }], forgotten = [404, ""] } = {}) {
@@ -66,6 +66,7 @@ export async function httpShop({ era = "old", form = "JSON", tools = [{ name: "e
     const { verb, id, method, params, headers } = message;
     const [status, why] = refusal(message) ?? [];
     if (status) return sendJson(response, status, { id: null, error: { code: -32000, message: why } });
+    if (verb === "GET") return shop.script.shift()(response, shop.calls().at(-1));
     if (verb === "DELETE") shop.sessions.delete(headers["mcp-session-id"]);
     if (id === undefined || !method) return response.writeHead(202).end();
     if (method === "tools/call" && shop.script.length > 0) return shop.script.shift()(response, message);

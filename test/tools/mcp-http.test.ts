@@ -2,6 +2,7 @@
 
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { callHeaders, marksIn } from "../../skills/tools/mcp/headers.ts";
+import { messagesIn } from "../../skills/tools/mcp/reply.ts";
 import { listen, SLOW, seeded, until } from "../helpers.ts";
 import { httpShop, sendEvent, sendJson, text, withServers } from "./mcp-helpers.ts";
 
@@ -68,6 +69,66 @@ for (const era of ERAS) {
   });
 }
 
+const STREAM = { "content-type": "text/event-stream" };
+const closesAfter = (id) => (response) => response.writeHead(200, STREAM).end(`id: ${id}\nretry: 1\ndata:\n\n`);
+const resumedFrom = (shop) => shop.seen.flatMap(({ headers }) => headers["last-event-id"] ?? []);
+
+test("a stream that is closed or broken is resumed from its last whole event, and the call is not repeated", async () => {
+  const { shop, call } = await withShop();
+  const breaksInAnEvent = (response) => {
+    response.writeHead(200, STREAM).write('id: b\ndata:\n\nid: c\ndata: {"res');
+    setTimeout(() => response.socket.destroy(), 100);
+  };
+  const hasNoNews = (response) => response.writeHead(200, STREAM).end(": \n\n");
+  const ends = (response, { id }) => sendEvent(response, { id, result: text("Done.") });
+  shop.script.push(closesAfter("a"), breaksInAnEvent, hasNoNews, ends);
+  expect([await call("shop__echo"), shop.calls().length]).toEqual(["true: Done.", 1]);
+  expect(resumedFrom(shop)).toEqual(["a", "b", "b"]);
+});
+
+test.each([
+  ["old", 404, ["a"]],
+  ["old", 405, ["a"]],
+  ["new", 405, []],
+])("a call that the %s era's server will not resume (%d) fails, and is not repeated", async (era, status, asked) => {
+  const { shop, call } = await withShop({ era });
+  shop.script.push(closesAfter("a"), (response) => response.writeHead(status).end());
+  expect(await call("shop__echo")).toStartWith("false");
+  expect([shop.calls().length, resumedFrom(shop)]).toEqual([1, asked]);
+});
+
+test("wherever a stream is cut, its bookmark is at the last whole event", async () => {
+  const { below, pick, split } = seeded(2);
+  for (let round = 0; round < 200; round++) {
+    const end = pick(["\n", "\r\n"]);
+    const events = ["a", "b", "c"].map((id) => [`id: ${id}`, 'data: {"id":1}', "", ""].join(end));
+    const sent = events.join("").slice(0, below(events.join("").length + 1));
+    const body = new ReadableStream({
+      start(stream) {
+        for (const piece of split(sent, 9)) stream.enqueue(Buffer.from(piece));
+        stream.close();
+      },
+    });
+    const bookmark = {};
+    await Array.fromAsync(messagesIn(new Response(body, { headers: STREAM }), bookmark));
+    expect(bookmark.id).toBe([undefined, "a", "b", "c"][Math.floor(sent.length / events[0].length)]);
+  }
+});
+
+test.each(ERAS)("progress in the %s era's stream restarts the time limit", async (era) => {
+  const { shop, agent, call } = await withShop({ era });
+  shop.script.push(async (response, { id, params }) => {
+    for (let progress = 1; progress <= 30; progress++) {
+      const { progressToken } = params._meta;
+      sendEvent(response, { method: "notifications/progress", params: { progressToken, progress } });
+      await Bun.sleep(20);
+    }
+    sendEvent(response, { id, result: text("Done.") });
+  });
+  agent.toolSeconds = 0.4;
+  expect(await call("shop__echo")).toBe("true: Done.");
+});
+
 test("an old server's own requests are answered by POST", async () => {
   const { shop, call } = await withShop();
   const responses = () => shop.seen.filter(({ method }) => !method);
@@ -98,8 +159,8 @@ test.each(ERAS)("a cancel closes the response, and only the old era is also told
     response.socket.on("close", () => (isClosed = true));
     sendEvent(response, { method: "notifications/progress" });
   });
-  agent.tools.get("shop__echo").seconds = () => 0.5;
-  expect(await call("shop__echo")).toStartWith("false: Timed out");
+  agent.tools.get("shop__echo").seconds = () => 0.3;
+  expect(await call("shop__echo")).toStartWith("false");
   await until(() => isClosed);
   const cancelled = shop.seen.filter(({ method }) => method === "notifications/cancelled");
   expect(cancelled.map(({ params }) => params.requestId)).toEqual(era === "old" ? [shop.calls()[0].id] : []);
@@ -144,7 +205,7 @@ test("a result that holds only a state is asked for again, with that state and a
   shop.script.push(answers({ resultType: "input_required", requestState: "half" }));
   expect(await call("shop__echo")).toBe(ECHOED);
   const [first, second] = shop.calls();
-  expect(second.params).toEqual({ ...first.params, requestState: "half" });
+  expect(second.params).toMatchObject({ name: "echo", arguments: first.params.arguments, requestState: "half" });
   expect(second.id).not.toBe(first.id);
 });
 

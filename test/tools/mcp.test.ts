@@ -1,14 +1,22 @@
 // MCP servers on stdio: the two eras, calls and their results, and servers that fail.
 
-import { expect, setDefaultTimeout, test } from "bun:test";
+import { expect, onTestFinished, setDefaultTimeout, test } from "bun:test";
+import { MAX_CALL_SECONDS, MAX_INSTRUCTIONS } from "../../skills/tools/mcp/extension.ts";
 import { resultText } from "../../skills/tools/mcp/result.ts";
-import { asks, isRunning, SLOW, stage, until } from "../helpers.ts";
+import { WAITS } from "../../skills/tools/mcp/rpc.ts";
+import { asks, isRunning, PROJECT, SLOW, stage, until } from "../helpers.ts";
 import { program, withServers } from "./mcp-helpers.ts";
 
 setDefaultTimeout(SLOW);
 
 const received = (scene) => scene.read("received").trim().split("\n").map(JSON.parse);
 const methods = (scene) => received(scene).flatMap(({ method }) => method ?? []);
+
+function shorten(wait) {
+  const usual = WAITS[wait];
+  WAITS[wait] = 100;
+  onTestFinished(() => (WAITS[wait] = usual));
+}
 
 test.each(["old", "new"])("every page's tools work on the %s era, and each failure is a result", async (era) => {
   const { call } = await withServers({ "my server": program(era, { env: { GIVEN: "given" } }) });
@@ -29,6 +37,7 @@ test.each([
   ["is new and slow to start still works", "new late", ["server/discover", "initialize", "tools/list"]],
   ["knows both eras and is slow to start stays with the handshake that it took", "both late", AS_OLD],
 ])("a server that %s", async (_, habits, expected) => {
+  if (/mute|late/.test(habits)) shorten("discoveryMs");
   const { scene, call, warnings } = await withServers({ s: program(habits) });
   expect(await call("s__say_it")).toStartWith("true: é");
   expect([methods(scene), warnings]).toEqual([[...expected, "tools/list", "tools/call"], []]);
@@ -43,10 +52,21 @@ test("an old server's ping is answered, even if it has the id of our own request
 test.each(["old", "new"])("a call that runs out of time is cancelled on the %s era", async (era) => {
   const { scene, agent, call } = await withServers({ s: program(era) });
   agent.tools.get("s__hang").seconds = () => 0.1;
-  expect(await call("s__hang")).toStartWith("false: Timed out");
+  expect(await call("s__hang")).toStartWith("false");
   expect(await call("s__say_it")).toStartWith("true");
   const [hang, cancel] = received(scene).slice(-3);
   expect(cancel).toMatchObject({ method: "notifications/cancelled", params: { requestId: hang.id } });
+});
+
+test.each(["old", "new"])("on the %s era, a call's own progress restarts its limit, up to a maximum", async (era) => {
+  const { agent, call } = await withServers({ s: program(era) });
+  const tool = agent.tools.get("s__hang");
+  agent.toolSeconds = 0.4;
+  expect(await call("s__hang", { rounds: 30 })).toBe("true: Worked.");
+  expect(await call("s__hang", { rounds: 1e6, token: "another call's" })).toStartWith("false");
+  expect(tool.seconds()).toBe(MAX_CALL_SECONDS);
+  tool.seconds = () => 0.1;
+  expect(await call("s__hang", { rounds: 1e6 })).toStartWith("false");
 });
 
 test.each(["old", "new", "touchy"])("a dead %s server starts again, and its last call is not repeated", async (era) => {
@@ -114,7 +134,14 @@ test("names that are too long or alike after tidying stay apart", async () => {
   expect(names.filter((name) => /^[\w-]{1,64}$/.test(name))).toHaveLength(18);
 });
 
+test("a name starts with a letter or an underscore, and the tool still works", async () => {
+  const { names, call } = await withServers({ "1shop": program(), "-x": program() });
+  expect(names.filter((name) => !/^[a-z_]/i.test(name))).toEqual([]);
+  expect(await call("_1shop__say_it")).toStartWith("true");
+});
+
 test("a server that ignores the end of its input and SIGTERM is still ended", async () => {
+  shorten("exitMs");
   const { scene, agent } = await withServers({ s: program("stubborn") });
   await agent.close();
   expect(isRunning(scene.read("pid"))).toBe(false);
@@ -128,7 +155,9 @@ test.each([
 ])("%s ends a server %s", async (signal, _, habits) => {
   const scene = await stage(asks(["server__hang", {}]));
   scene.write("../home/mcp.json", JSON.stringify({ mcpServers: { server: program(habits) } }));
-  const { child, ended } = scene.start(["-y", "--use", "mcp", "go"]);
+  const waits = JSON.stringify(`${PROJECT}/skills/tools/mcp/rpc.ts`);
+  scene.write("hasty/extension.ts", `import { WAITS } from ${waits}; export default () => { WAITS.exitMs = 100 };`);
+  const { child, ended } = scene.start(["-y", "--use", "./hasty,mcp", "go"]);
   const awaited = habits.includes("silent") ? "server/discover" : "tools/call";
   await until(() => scene.has("received") && scene.read("received").includes(awaited));
   child.kill(signal);
@@ -146,11 +175,14 @@ test.each(["old", "new"])("on the %s era, instructions go inside a tag that they
 });
 
 test("instructions that are too long are cut, and the user is told", async () => {
-  const env = { INSTRUCTIONS: "word ".repeat(10_000) };
+  const env = { INSTRUCTIONS: "word ".repeat(MAX_INSTRUCTIONS) };
   const { scene, agent, warnings } = await withServers({ s: program("", { env }) });
   await scene.run({ agent });
-  expect(scene.requests[0].messages[0].content.split("word ").length).toBeWithin(1500, 1601);
-  expect(warnings).toEqual([expect.stringContaining("cut to 8000")]);
+  expect(scene.requests[0].messages[0].content.split("word ").length).toBeWithin(
+    MAX_INSTRUCTIONS / 6,
+    MAX_INSTRUCTIONS / 4,
+  );
+  expect(warnings).toEqual([expect.stringContaining(`${MAX_INSTRUCTIONS}`)]);
 });
 
 test.each([

@@ -6,7 +6,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Args, asObject } from "../../../agent-loop-mini.ts";
-import { Refusal, type Sending, type Transport } from "./rpc.ts";
+import { Refusal, type Sending, type Transport, WAITS } from "./rpc.ts";
 
 export const NEW_VERSION = "2026-07-28";
 const OLD_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]; // alike in all that we use
@@ -21,7 +21,6 @@ const META = {
 export const WRONG_HEADERS = -32020;
 const MISSING_CAPABILITY = -32021;
 const WRONG_VERSION = -32022;
-const PATIENCE_MS = 2000; // after this much silence, a server may be an old one
 const CANCEL_MS = 1000;
 
 /** `welcome` is what the server said of itself. Until the handshake has settled it, there is no version. */
@@ -34,7 +33,7 @@ let nextId = 1;
 export async function connect(transport: Transport, signal: AbortSignal): Promise<Connection> {
   const decided = new AbortController();
   const discovery = discover(transport, AbortSignal.any([signal, decided.signal]));
-  const discoveredSoon = () => Promise.race([discovery, sleep(PATIENCE_MS, undefined, { ref: false })]);
+  const discoveredSoon = () => Promise.race([discovery, sleep(WAITS.discoveryMs, undefined, { ref: false })]);
   try {
     const discovered = await discoveredSoon();
     if (discovered) return discovered;
@@ -77,13 +76,17 @@ export async function shakeHands(transport: Transport, signal: AbortSignal): Pro
 }
 
 /** Resolves to the request's result. `headers` are for a new server alone. */
-export async function request(connection: Connection, { method, params, signal, headers }: Request): Promise<Args> {
+export async function request(connection: Connection, wanted: Request): Promise<Args> {
+  const { method, params, signal, headers, onProgress } = wanted;
   signal.throwIfAborted();
   const { transport, version } = connection;
   const message = { id: nextId++, method, params };
-  const sending: Sending = { signal, headers: version ? { "mcp-protocol-version": version } : {} };
+  // A server reports progress only if it is given a token to report it under. The request's id will do.
+  const progress = onProgress && { progressToken: message.id };
+  if (progress) message.params = { ...params, _meta: progress };
+  const sending: Sending = { signal, onProgress, headers: version ? { "mcp-protocol-version": version } : {} };
   if (version === NEW_VERSION) {
-    message.params = { ...params, _meta: META };
+    message.params = { ...params, _meta: { ...META, ...progress } };
     sending.headers = { ...sending.headers, "mcp-method": method, ...headers };
   }
   try {

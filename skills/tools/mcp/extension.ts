@@ -4,7 +4,7 @@
 //
 //   config.ts    reads mcp.json                  server.ts    lists and calls tools, and starts a dead server again
 //   schema.ts    makes a schema fit for models   client.ts    speaks the old era of the protocol, or the new
-//   result.ts    makes a result into text        stdio.ts and http.ts carry the messages
+//   result.ts    makes a result into text        stdio.ts and http.ts carry the messages, and reply.ts reads HTTP's
 
 import { join } from "node:path";
 import { type Agent, clip, describe, type Tool } from "../../../agent-loop-mini.ts";
@@ -17,7 +17,8 @@ import { secretsIn } from "./secrets.ts";
 import { CLOSED, type Listed, Server } from "./server.ts";
 import { StdioTransport } from "./stdio.ts";
 
-const MAX_INSTRUCTIONS = 8000;
+export const MAX_CALL_SECONDS = 3600; // however much progress a call reports
+export const MAX_INSTRUCTIONS = 8000;
 const MAX_WARNING = 2000; // a server's error may be a whole web page
 
 type Offer = { label: string; tools?: Map<string, Tool>; instructions?: unknown };
@@ -42,7 +43,7 @@ async function start(agent: Agent, label: string, entry: unknown): Promise<Offer
     for (const secret of secretsIn(entry)) agent.secrets.hide(secret);
     const server = new Server({
       openTransport: () => ("url" in target ? new HttpTransport(target) : new StdioTransport(target, mask)),
-      startSeconds: agent.toolSeconds,
+      seconds: () => agent.toolSeconds,
       warn: (message) => warn(agent, label, message),
     });
     // The hook comes first: the user may press Ctrl-C, or close the terminal, while the server is still starting.
@@ -50,7 +51,8 @@ async function start(agent: Agent, label: string, entry: unknown): Promise<Offer
     const { tools: listed, instructions } = await server.start();
     // A server's own claim that a tool is read-only is not trusted. Only the user's file can say so.
     const risky = entry.risky ?? true;
-    const tools = new Map(listed.map((tool) => [tool.name, { ...toTool(server, tool, mask), risky }]));
+    const seconds = (): number => Math.max(MAX_CALL_SECONDS, agent.toolSeconds); // server.ts keeps the usual limit
+    const tools = new Map(listed.map((tool) => [tool.name, { ...toTool(server, tool, mask), risky, seconds }]));
     return { label, tools, instructions };
   } catch (error) {
     if (error !== CLOSED) warn(agent, label, `It cannot start, so its tools are left out. ${describe(error)}`);

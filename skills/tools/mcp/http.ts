@@ -1,9 +1,11 @@
 // The Streamable HTTP transport: each message is one POST. The response comes as JSON, or as an SSE stream in which
 // other messages may go first. An old server may also give us a session id, which we repeat from then on.
 
-import { text as wholeText } from "node:stream/consumers";
-import { asObject, describe, parseJson, SSEParser } from "../../../agent-loop-mini.ts";
-import { encode, MAX_MESSAGE, type Message, Refusal, responseTo, type Sending, type Transport } from "./rpc.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { asObject, describe, parseJson } from "../../../agent-loop-mini.ts";
+import { NEW_VERSION } from "./client.ts";
+import { type Bookmark, bodyOf, isStream, messagesIn, pauseFor } from "./reply.ts";
+import { encode, type Message, PROGRESS, Refusal, responseTo, type Sending, type Transport } from "./rpc.ts";
 
 const POST_HEADERS = { accept: "application/json, text/event-stream", "content-type": "application/json" };
 // Bun would keep a time limit of its own, and can be set to print each request with its headers.
@@ -32,15 +34,33 @@ export class HttpTransport implements Transport {
   async request(message: Message, sending: Sending): Promise<Message> {
     const response = await this.post(message, sending);
     if (message.method === "initialize") this.session = response.headers.get("mcp-session-id") ?? "";
-    for await (const received of messagesIn(response)) {
+    for await (const received of this.follow(response, sending)) {
       const isResponse = !received.method && (received.id === message.id || received.error);
       // Leaving the loop closes the stream, which a server need not do.
       if (isResponse) return received;
+      if (received.method === PROGRESS && received.params?.progressToken === message.id) sending.onProgress?.();
       const isQuestion = received.method && received.id !== undefined;
       // Our own request is running by now, so a refusal of this answer must not pass for a refusal of that.
       if (isQuestion) await this.notify(responseTo(received), sending).catch(() => {});
     }
     throw new Error("The server's reply ended with no MCP response in it.");
+  }
+
+  /** The messages of a reply, through as many streams as an old server cuts it into. A new one resumes none. */
+  private async *follow(response: Response, { signal, headers }: Sending): AsyncGenerator<Message> {
+    const bookmark: Bookmark = {};
+    yield* messagesIn(response, bookmark);
+    while (bookmark.id && this.version !== NEW_VERSION) {
+      await sleep(pauseFor(bookmark), undefined, { signal });
+      const resuming = { ...headers, accept: "text/event-stream", "last-event-id": bookmark.id };
+      const rest = await this.send("GET", { signal, headers: resuming });
+      if (!rest.ok || !isStream(rest)) {
+        await rest.body?.cancel();
+        // The call has begun, so this is neither a Refusal nor a ForgottenSession, after which it could be repeated.
+        throw new Error(`The server closed its reply, and would not resume it (HTTP ${rest.status}).`);
+      }
+      yield* messagesIn(rest, bookmark);
+    }
   }
 
   async notify(message: Message, sending: Sending): Promise<void> {
@@ -63,7 +83,7 @@ export class HttpTransport implements Transport {
     const response = await this.send("POST", { signal, headers: { ...POST_HEADERS, ...headers } }, encode(message));
     if (response.ok) return response;
     const { status } = response;
-    const body = await wholeText(piecesOf(response));
+    const body = await bodyOf(response);
     const fault = asObject(asObject(parseJson(body)).error);
     const words = `HTTP ${status}: ${fault.message ?? body}`.trim();
     // The specification says 404, but many servers say 400.
@@ -96,28 +116,5 @@ export class HttpTransport implements Transport {
       if (!mayFollow) throw new Error(`HTTP ${response.status}: a redirect to ${url.origin}, which is not followed.`);
     }
     throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
-  }
-}
-
-async function* messagesIn(response: Response): AsyncGenerator<Message> {
-  const toMessage = (json: string): Message => asObject(parseJson(json));
-  if (!response.headers.get("content-type")?.includes("text/event-stream")) {
-    yield toMessage(await wholeText(piecesOf(response)));
-    return;
-  }
-  const parser = new SSEParser();
-  for await (const text of piecesOf(response)) {
-    for (const { data } of parser.push(text)) yield toMessage(data);
-  }
-  for (const { data } of parser.push("\n\n")) yield toMessage(data);
-}
-
-async function* piecesOf(response: Response): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
-  let size = 0;
-  for await (const bytes of response.body ?? []) {
-    size += bytes.length;
-    if (size > MAX_MESSAGE) throw new Error("The server sent a message of over 32 MB.");
-    yield decoder.decode(bytes, { stream: true });
   }
 }

@@ -2,8 +2,9 @@
 
 const MAX_NAME = 64;
 const NOT_IN_A_NAME = /[^\w-]/g;
+const BAD_START = /^[\d-]/; // Gemini wants a letter or an underscore there
 
-export const tidy = (name: string): string => name.replace(NOT_IN_A_NAME, "_");
+export const tidy = (name: string): string => name.replace(NOT_IN_A_NAME, "_").replace(BAD_START, "_$&");
 
 /** Tidying can make two names alike, and then the later one gets a number. */
 export function freeName(wanted: string, taken: { has(name: string): boolean }): string {

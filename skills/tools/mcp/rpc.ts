@@ -7,11 +7,20 @@
 import type { Args } from "../../../agent-loop-mini.ts";
 
 export const MAX_MESSAGE = 32 * 1024 * 1024;
+export const WAITS = {
+  discoveryMs: 2000, // after this much silence, a server may be an old one
+  exitMs: 1000, // a program gets this long to end, each time that it is asked
+};
+export const PROGRESS = "notifications/progress";
 const UNKNOWN_METHOD = { code: -32601, message: "Method not found" };
 
 type Fault = { code?: number; message?: string; data?: unknown };
 export type Message = { id?: number | string | null; method?: string; params?: Args; result?: unknown; error?: Fault };
-export type Sending = { signal: AbortSignal; headers?: Record<string, string> }; // only HTTP has headers
+export type Sending = {
+  signal: AbortSignal;
+  headers?: Record<string, string>; // only HTTP has headers
+  onProgress?(): void; // hears each report that the server is still at work on this request
+};
 
 export type Transport = {
   kind: "stdio" | "http";

@@ -13,7 +13,8 @@ const UNKNOWN_OUTCOME = "The call got no answer, but may have had its effect. Ch
 export const CLOSED = new Error("The agent has closed.");
 
 export type Listed = { name: string; description?: unknown; inputSchema?: unknown };
-type Options = { openTransport(): Transport; startSeconds: number; warn(message: string): void };
+type Call = { name: string; args: Args; signal: AbortSignal; onProgress(): void };
+type Options = { openTransport(): Transport; seconds(): number; warn(message: string): void };
 
 export class Server {
   private options: Options;
@@ -37,16 +38,26 @@ export class Server {
     });
   }
 
-  async call(name: string, args: Args, signal: AbortSignal): Promise<Args> {
+  /** The time limit is on silence: it starts again at each report of progress. */
+  async call(name: string, args: Args, outer: AbortSignal): Promise<Args> {
+    const { signal, timer } = deadline(this.options.seconds(), outer);
+    try {
+      return await this.deliver({ name, args, signal, onProgress: () => timer.refresh() });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private async deliver(call: Call): Promise<Args> {
     const connection = await this.liveConnection();
     try {
-      return await this.callOn(connection, { name, args, signal });
+      return await this.callOn(connection, call);
     } catch (error) {
       // The tool's marks may have changed since we listed it.
       const hasStaleMarks = error instanceof Refusal && error.code === WRONG_HEADERS && usesMarks(connection);
-      if (hasStaleMarks) await this.listTools(connection, signal);
+      if (hasStaleMarks) await this.listTools(connection, call.signal);
       else if (!(error instanceof ForgottenSession)) throw error;
-      return this.callOn(await this.liveConnection(), { name, args, signal });
+      return this.callOn(await this.liveConnection(), call);
     }
   }
 
@@ -56,13 +67,12 @@ export class Server {
   }
 
   /** A new server may answer "input_required" with a state, which means: ask again, and bring this. */
-  private async callOn(connection: Connection, call: { name: string; args: Args; signal: AbortSignal }): Promise<Args> {
-    const { name, args, signal } = call;
-    const headers = callHeaders(name, args, this.marks.get(name));
+  private async callOn(connection: Connection, { name, args, signal, onProgress }: Call): Promise<Args> {
+    const sending = { signal, onProgress, headers: callHeaders(name, args, this.marks.get(name)) };
     let requestState: unknown;
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const params = { name, arguments: args, requestState };
-      const result = await request(connection, { method: "tools/call", params, signal, headers }).catch((error) => {
+      const result = await request(connection, { method: "tools/call", params, ...sending }).catch((error) => {
         const isExplained = error instanceof Refusal || error instanceof ForgottenSession || signal.aborted;
         throw isExplained ? error : new Error(`${describe(error)}\n${UNKNOWN_OUTCOME}`);
       });
@@ -107,15 +117,15 @@ export class Server {
 
   /** A start that fails leaves nothing running. */
   private async withinStartTime<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    const { startSeconds } = this.options;
-    const { signal, timer } = deadline(startSeconds, this.closing.signal);
+    const seconds = this.options.seconds();
+    const { signal, timer } = deadline(seconds, this.closing.signal);
     try {
       return await work(signal);
     } catch (error) {
       this.closing.signal.throwIfAborted();
       const isLate = signal.aborted;
       await this.transport?.close();
-      throw isLate ? new Error(`No answer in ${startSeconds} s (AGENT_TOOL_SECONDS).`) : error;
+      throw isLate ? new Error(`No answer in ${seconds} s (AGENT_TOOL_SECONDS).`) : error;
     } finally {
       clearTimeout(timer);
     }

@@ -3,10 +3,9 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { attempt, isObject, parseJson } from "../../../agent-loop-mini.ts";
-import { encode, MAX_MESSAGE, type Message, responseTo, type Sending, type Transport } from "./rpc.ts";
+import { encode, MAX_MESSAGE, type Message, PROGRESS, responseTo, type Sending, type Transport, WAITS } from "./rpc.ts";
 
 const MAX_LAST_WORDS = 1500;
-const EXIT_MS = 1000;
 const DRAIN_MS = 50; // how long we read on after a server has exited
 // A server is somebody else's program, so it gets only these from our environment, and what its entry names.
 const INHERITED = [
@@ -48,12 +47,16 @@ export class StdioTransport implements Transport {
 
   async request(message: Message, sending: Sending): Promise<Message> {
     const signal = AbortSignal.any([sending.signal, this.death.signal]);
+    const progress = `progress ${message.id}`;
+    if (sending.onProgress) this.responses.on(progress, sending.onProgress);
     this.notify(message);
     try {
       const [response] = await once(this.responses, `id ${message.id}`, { signal });
       return response;
     } catch {
       throw signal.reason;
+    } finally {
+      this.responses.removeAllListeners(progress);
     }
   }
 
@@ -64,8 +67,8 @@ export class StdioTransport implements Transport {
   /** The specification's order: close its input, then SIGTERM, then SIGKILL. */
   async close(): Promise<void> {
     this.child.stdin.end();
-    const ask = setTimeout(() => this.signalGroup("SIGTERM"), EXIT_MS);
-    const insist = setTimeout(() => this.signalGroup("SIGKILL"), 2 * EXIT_MS);
+    const ask = setTimeout(() => this.signalGroup("SIGTERM"), WAITS.exitMs);
+    const insist = setTimeout(() => this.signalGroup("SIGKILL"), 2 * WAITS.exitMs);
     await this.exited;
     clearTimeout(ask);
     clearTimeout(insist);
@@ -88,6 +91,7 @@ export class StdioTransport implements Transport {
 
   private receive(message: Message): void {
     if (!message.method) this.responses.emit(`id ${message.id}`, message);
+    else if (message.method === PROGRESS) this.responses.emit(`progress ${message.params?.progressToken}`);
     else if (message.id !== undefined) this.notify(responseTo(message));
   }
 
