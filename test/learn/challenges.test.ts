@@ -18,14 +18,15 @@ async function passes(task, { use = [], hooks } = {}) {
   for (const [path, text] of Object.entries(task.files)) scene.write(path, text);
   const contextTokens = Number(task.env?.LLM_CONTEXT_TOKENS) || undefined;
   const agent = await scene.agent({ use: ["puppet", ...use], contextTokens });
-  let final;
+  let answer = "";
   for (const [at, prompt] of [task.prompt].flat().entries()) {
     process.env.PUPPET_ORDERS = [task.solution].flat()[at];
-    ({ final } = await scene.run({ agent, prompt, hooks, session: `s${at}` }));
+    const { final } = await scene.run({ agent, prompt, hooks, session: `s${at}` });
     if (final.status !== "done") return false;
+    answer = final.text;
   }
   try {
-    return task.check({ answer: final.text, read: (path) => (scene.has(path) ? scene.read(path) : "") });
+    return task.check({ answer, read: (path) => (scene.has(path) ? scene.read(path) : "") });
   } catch {
     return false;
   }

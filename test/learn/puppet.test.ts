@@ -69,17 +69,19 @@ test.each([
   ["503", "server"],
   ["cut", "server"],
   ["stall", "timeout"],
-])(
-  "fail %s costs one attempt, each time that it is asked for",
-  async (how, kind) => {
-    const { send } = await puppet({ idleSeconds: how === "stall" ? 0.3 : 120 });
-    for (let prompts = 0; prompts < 3; prompts++) {
-      const run = await send(`fail ${how}\n${READ_A}`);
-      expect([retries(run), callsPerStep(run), run.final.status]).toEqual([[kind], [1, 0], "done"]);
-    }
-  },
-  20_000,
-);
+])("fail %s costs one attempt", async (how, kind) => {
+  const { send } = await puppet({ idleSeconds: how === "stall" ? 0.3 : 120 });
+  const run = await send(`fail ${how}\n${READ_A}`);
+  expect([retries(run), callsPerStep(run), run.final.status]).toEqual([[kind], [1, 0], "done"]);
+});
+
+test("each prompt has new keys, so one can fail again and again with no wait", async () => {
+  const { send } = await puppet();
+  for (const how of ["429", "429", "401", "401"]) {
+    const { of, final } = await send(`fail ${how}`);
+    expect([of("retry").map((retry) => retry.waitMs), final.status]).toEqual([[0], "done"]);
+  }
+});
 
 test.each([
   ["fail 400", "request"],
