@@ -33,6 +33,7 @@
 // Small helpers are at the end: `describe` puts an error in words, and `attempt` and `stat` give undefined on failure.
 // Each section has a command to try, with a pretend model from skills/learn: the "demo" follows a script, and the
 // "puppet" does what your prompt says. Add --explain to any run to see which line is acting, and the comment above it.
+// A real model answers differently each time, so one run cannot show that a change of yours helps. `bun run eval` can.
 
 import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
@@ -57,9 +58,12 @@ import { parseArgs } from "node:util";
 
 export type Args = Record<string, unknown>; // a call's arguments, or any other JSON object
 export type ToolCall = { id: string; name: string; args: Args | null }; // null if the model wrote no JSON object
-export type ToolResult = { id: string; name: string; ok: boolean; output: string };
+/** `ran` is false for a call that was refused. `risky` marks one that ran with the user's approval. */
+export type ToolResult = { id: string; name: string; ok: boolean; output: string; ran?: boolean; risky?: boolean };
+/** Marks a user's message that holds words which are not theirs. `typed` is the part that is. */
+export type Origin = { kind: "pipe" | "forward" | "quote" | "job" | "summary"; typed?: string };
 export type Message =
-  | { role: "user"; text: string; source?: "agent" | "steer" } // no source: it is the prompt of a run
+  | { role: "user"; text: string; source?: "agent" | "steer"; origin?: Origin } // no source: the prompt of a run
   | { role: "assistant"; text: string; calls: ToolCall[]; echo?: Args }
   | { role: "tool"; toolResults: ToolResult[] };
 export type Reply = {
@@ -78,14 +82,14 @@ export type Usage = { input: number; output: number; cached?: number };
 type Ending = { status: "done" | "waiting" | "stopped" | "failed" | "aborted"; text: string; fault?: string };
 
 type EventBody =
-  | { type: "user" | "steer" | "block"; text: string } // to "steer" is to speak in mid-run; §10 makes the blocks
+  | { type: "user" | "steer" | "block"; text: string; origin?: Origin } // to "steer" is to speak in mid-run
   | { type: "request"; step: number; model: string; key: number }
   | { type: "text" | "reasoning"; delta: string } // the next piece of the answer, or of the model's thinking
   | { type: "retry"; kind: FailureKind; message: string; waitMs: number }
   | ({ type: "assistant" } & Reply)
   | ({ type: "tool_call" } & ToolCall)
   | ({ type: "observation" } & ToolResult)
-  | { type: "detail"; label?: string; data: unknown } // something for --explain to show
+  | { type: "detail"; topic?: string; label?: string; data: unknown } // for --explain. Only people read a label
   | { type: "notice" | "warning" | "error" | "compaction"; message: string; kind?: FailureKind }
   | ({ type: "final"; steps: number; usage: Usage } & Ending);
 export type AgentEvent = EventBody & { session: string; time: number };
@@ -95,6 +99,7 @@ export type Tool = {
   description: string; // the model sees only this and the parameters
   parameters: Schema; // a JSON Schema, such as {"type":"object","required":["path"]}
   risky?: boolean | ((args: Args, run: Run) => boolean); // a risky call needs the user's approval
+  selfContained?: boolean; // its results hold no text from outside, such as a file's or a web page's
   preview?(args: Args, run: Run): MaybeText; // tells the user what a risky call would do, or throws to refuse it
   seconds?(args: Args): number | undefined; // a time limit in place of the usual one
   execute(args: Args, run: Run, signal: AbortSignal): string | Promise<string>; // the signal says when to give up
@@ -108,6 +113,7 @@ export type Hooks = {
   onEvent?(event: AgentEvent, run: Run): void;
   systemPrompt?(run: Run): MaybeText; // a string is added to the system prompt
   beforeRequest?(run: Run, overflowed: boolean): unknown; // may reshape run.messages. "Overflowed": they were too long
+  repairArgs?(args: Args, tool: Tool, run: Run): Args; // may mend a slip, as "41" for 41, before the call is checked
   beforeTool?(call: ToolCall, run: Run): MaybeText; // a string denies the call
   afterTool?(call: ToolCall, result: ToolResult, run: Run): MaybeText; // a string replaces the output
   afterStep?(run: Run): MaybeText; // a string stops the run
@@ -122,6 +128,7 @@ type MaybeText = string | undefined | Promise<string | undefined>;
 export class Run {
   agent: Agent;
   prompt = "";
+  origin?: Origin; // of the prompt
   session = newSessionId();
   signal = new AbortController().signal; // fires when the run is cancelled
   header: Args & { parent?: string } = {}; // kept with a new session (§8). `parent` is the session that began it
@@ -133,6 +140,7 @@ export class Run {
   request = ""; // the latest request to the model, as JSON
   steps = 0;
   usage: Usage = { input: 0, output: 0 };
+  hasReadOutside = false; // text that a stranger may have written (§6)
   ending?: Ending;
   private hookFailures = 0;
 
@@ -140,7 +148,7 @@ export class Run {
     this.agent = agent;
     this.hooks = [...agent.hooks];
     this.tools = agent.tools;
-    assignGiven(this, chosen);
+    Object.assign(this, withoutUnset(chosen));
   }
 
   emit(body: EventBody): AgentEvent {
@@ -162,6 +170,7 @@ export class Run {
 
   end(status: Ending["status"], text: string, fault?: string): void {
     this.ending ??= { status, text, fault }; // the first ending wins, and takes effect when the step is over
+    if (fault) this.warn(fault);
   }
 }
 
@@ -175,6 +184,9 @@ export class Run {
 //
 // Try it: bun agent-loop-mini.ts --demo --max-steps 2     # a run that meets its limit
 
+// Servers have many words for why a reply ended, and add new ones. So we list the good, and trust no other.
+export const WHOLE_ENDING = /^(stop|stop_sequence|end_turn|eos|eos_token|complete|tool_calls|tool_use|function_call)$/i;
+
 /** Steps until something ends the run. It throws if the run is cancelled, or the model or the disk fails. */
 export async function runAgentLoop(run: Run): Promise<Ending> {
   while (!run.ending) {
@@ -183,13 +195,15 @@ export async function runAgentLoop(run: Run): Promise<Ending> {
     const reply = await nextReply(run);
     // Some servers give "stop" as the finish reason even when the model asks for tools, so the calls decide.
     if (reply.calls.length > 0) await runCalls(reply.calls, run);
-    else await considerAnswer(reply, run);
+    else if (!run.ending) await considerAnswer(reply.answer ?? reply.text, run);
     if (run.ending) for (const hooks of run.hooks) hooks.beforeEnd?.(run); // a hook may call the ending off
   }
   return run.ending;
 }
 
 async function nextReply(run: Run): Promise<Reply> {
+  // The messages only grow, and a model can read only so much at once: its "window". Past that, the server refuses
+  // them, and something must be forgotten. What to forget is a hook's choice: the compaction skill makes a summary.
   await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false));
   const { echo, ...reply } = await callModel(run);
   const { text, calls } = reply;
@@ -197,6 +211,9 @@ async function nextReply(run: Run): Promise<Reply> {
   // An empty one is left out, because some servers refuse a conversation that holds one.
   if (text.trim() || calls.length > 0) run.save({ role: "assistant", text, calls, echo });
   run.emit({ type: "assistant", ...reply });
+  // A script that gets exit code 0 will use the answer. So half a reply is handed over, but is no success.
+  const fault = faultIn(reply);
+  if (fault) run.end("stopped", reply.answer ?? text, fault); // runTool will now refuse its calls
   return reply;
 }
 
@@ -215,14 +232,7 @@ async function runCalls(calls: ToolCall[], run: Run): Promise<void> {
 }
 
 /** A reply with no calls ends the run, unless a hook objects to it. */
-async function considerAnswer(reply: Reply, run: Run): Promise<void> {
-  const answer = reply.answer ?? reply.text;
-  const fault = faultIn(reply, answer);
-  if (fault) {
-    // A script that gets exit code 0 will use the answer. So half an answer is handed over, but is no success.
-    run.warn(fault);
-    return run.end("stopped", answer, fault);
-  }
+async function considerAnswer(answer: string, run: Run): Promise<void> {
   const objection = await askHooks(run, (hooks) => hooks.beforeFinish?.(answer, run));
   if (!objection) return run.end("done", answer);
   // A hook is not satisfied. The model is told why, and so is the user.
@@ -230,11 +240,11 @@ async function considerAnswer(reply: Reply, run: Run): Promise<void> {
   run.emit({ type: "notice", message: `Sent back to work: ${objection}` });
 }
 
-function faultIn({ finish, fault }: Reply, answer: string): string | undefined {
-  if (finish === "length") return "The reply was cut by the length limit.";
-  if (finish === "content_filter") return "The reply was stopped by the server's content filter.";
-  if (!answer.trim()) return "The model's answer was empty.";
-  return fault;
+function faultIn({ finish, calls, text, answer = text, fault }: Reply): string | undefined {
+  // A call that the length limit cut has broken arguments, and fails by itself. Those before it are whole.
+  if (finish === "length") return calls.length > 0 ? undefined : "The reply was cut by the length limit.";
+  if (!WHOLE_ENDING.test(finish ?? "")) return `The reply may not be whole: the server ended it with "${finish}".`;
+  if (calls.length === 0) return answer.trim() ? fault : "The model's answer was empty.";
 }
 
 /** Asks each set of hooks in turn, until one answers with a string. A cancel ends the wait for a slow hook. */
@@ -264,14 +274,15 @@ class Settings {
   keys: string[] = [];
   protocolName = ""; // the server's API. Empty leaves the choice to the agent
   extraBody: Args = {}; // added to each request, as in {"temperature":0}
-  contextTokens = 128_000; // the "window": how much the model can read at once
+  contextTokens = 128_000; // the size of the model's window
   idleSeconds = 120;
   retries = 4;
   toolSeconds = 120;
   maxSteps = 50;
   chunk = 0; // the size of a block; 0 leaves the answer whole
   system = IDENTITY;
-  home = join(homedir(), ".agent-loop-mini"); // holds sessions, traces and memory
+  home = join(homedir(), ".agent-loop-mini"); // holds sessions and memory
+  isGuest = false; // a program that names no home is told nothing of the user: not their memory, nor their skills
   workspace = "."; // the folder that tools work in
   commandEnv = { ...process.env }; // the variables that commands get
   use?: string[]; // the extensions to load. Without it, a companion chooses a few
@@ -280,7 +291,7 @@ class Settings {
   log: (line: string, style?: Style) => void = () => {}; // how an extension addresses the user outside any run
   terminal?: Terminal; // only when this file runs as a command
   constructor(chosen: object) {
-    assignGiven(this, chosen);
+    Object.assign(this, withoutUnset(chosen));
   }
 }
 
@@ -296,14 +307,12 @@ export class Agent extends Settings {
   secrets = new Secrets();
   runCommand = runCommand; // §6
   readableFolders: string[] = []; // those that read_file may enter, besides the workspace and the skills
-  skillFolders = [join(resolve(this.workspace), ".agents", "skills"), userSkills(), BUNDLED_SKILLS]; // §7
+  skillFolders = [join(resolve(this.workspace), ".agents", "skills"), BUNDLED_SKILLS]; // §7
   extensions = new Set<string>(); // the folders of those in use
   sessions = new SessionManager(this.home); // §8
   memory: Memory = new MemoryStore(this.home); // §9
-  ruleFiles: string[] = []; // pasted into the system prompt, as a project's AGENTS.md is
   quoteFile = quoteFile;
-  repairArgs = (args: Args, _tool: Tool, _run: Run): Args => args; // a companion mends slips here, as "41" for 41
-  steer = (_session: string, _text: string): boolean => false; // a companion hands the text to a run in progress
+  steer?: (session: string, text: string, origin?: Origin) => boolean; // the steering companion supplies this
 
   async close(): Promise<void> {
     await Promise.allSettled(this.hooks.map(async (hooks) => hooks.onClose?.()));
@@ -312,13 +321,17 @@ export class Agent extends Settings {
 
 /** Builds the parts, and lets each extension change them. `tools` names the only ones to keep. */
 export async function createAgent({ protocol, tools, ...settings }: Options = {}): Promise<Agent> {
-  const agent = new Agent({ protocolName: protocol, ...settings }); // callers give a name, and not a Protocol
+  if (process.platform === "win32") throw new Error("This agent does not run on Windows itself. Run it in WSL.");
+  const agent = new Agent({ protocolName: protocol, isGuest: !settings.home, ...settings });
   if (!stat(agent.workspace)?.isDirectory()) throw new Error(`The workspace ${agent.workspace} is not a folder.`);
   agent.workspace = fs.realpathSync(agent.workspace);
-  for (const key of agent.keys) agent.secrets.hide(key);
+  if (agent.isGuest) agent.memory = new MemoryStore(join(agent.home, "guests", agent.workspace));
+  else agent.skillFolders.splice(1, 0, userSkills()); // second, after the workspace's own
+  for (const key of [...agent.keys, ...loginIn(agent.baseUrl)]) agent.secrets.hide(key);
   for (const [name, tool] of Object.entries(BUILT_IN_TOOLS)) agent.tools.set(name, { ...tool }); // copies, to alter
-  // Extensions load in order, companions first, so each one can wrap whatever those before it have left.
+  // Extensions start in order, companions first, so each one can wrap whatever those before it have left.
   const companions = agent.plain ? [] : skillsUnder([COMPANIONS]);
+  await Promise.allSettled(companions.map(importCode)); // only for speed: their files are all read at once
   for (const folder of companions) await loadExtension(folder, agent);
   for (const name of agent.use ?? []) await loadExtension(name, agent);
   for (const hooks of agent.hooks) await hooks.onStart?.();
@@ -330,36 +343,34 @@ type RunOptions = Partial<Run> & { onEvent?: Hooks["onEvent"] };
 
 /** Rejects only if the run cannot begin, as with a bad session id. Whatever goes wrong later is in the final event. */
 export async function runEmbeddedAgent(agent: Agent, prompt: string, options: RunOptions = {}): Promise<FinalEvent> {
-  const run = new Run(agent, { ...options, prompt, skills: findSkills(agent) });
+  const { session, signal, onEvent, origin, header, hooks, tools, ...others } = options;
+  validate(others, fields({}), "options"); // refuses any other, which we would have to ignore
+  const run = new Run(agent, { prompt, session, signal, origin, header, hooks, tools, skills: findSkills(agent) });
   agent.sessions.path(run.session); // throws for a bad id
   agent.auth.forgive();
-  // The file uses its own seam: the trace (below) and the chunker (§10) are hooks like any other.
-  run.hooks.push({ onEvent: options.onEvent }, { onEvent: addToTrace });
+  // The file uses its own seam: the caller's listener and the chunker (§10) are hooks like any other.
+  run.hooks.push({ onEvent });
   if (agent.chunk) run.hooks.push(chunkHooks(agent.chunk));
   for (const hooks of run.hooks) hooks.beforeRun?.(run);
   // A run begins. The model remembers nothing, so the session's earlier messages are loaded, to be sent again.
-  run.emit({ type: "user", text: agent.secrets.mask(prompt) });
-  const ending = await runInSession(run).catch((error) => endingAfter(error, run));
+  run.emit(agent.secrets.maskFields({ type: "user", text: prompt, origin: run.origin }));
+  const work = agent.sessions.lock(run.session, run.signal).then((unlock) => runInSession(run).finally(unlock));
+  const ending = await work.catch((error) => endingAfter(error, run));
   // However the run ended, it ends here, with exactly one final event and a status that a program can act on.
   return run.emit({ type: "final", ...ending, steps: run.steps, usage: run.usage }) as FinalEvent;
 }
 
-/** However this ends, the session is left whole and unlocked, ready for the next prompt. */
+/** However this ends, the session is left whole, ready for the next prompt. */
 async function runInSession(run: Run): Promise<Ending> {
   const { sessions, secrets } = run.agent;
-  const unlock = await sessions.lock(run.session, run.signal);
+  run.messages = sessions.load(run);
+  run.save(secrets.maskFields({ role: "user", text: run.prompt, origin: run.origin }));
   try {
-    run.messages = sessions.load(run);
-    run.save({ role: "user", text: secrets.mask(run.prompt) });
-    try {
-      await buildSystemPrompt(run);
-      return await runAgentLoop(run);
-    } finally {
-      for (const hooks of run.hooks) hooks.afterRun?.(run); // whether the loop returned or threw
-      flushFile(sessions.path(run.session));
-    }
+    await buildSystemPrompt(run);
+    return await runAgentLoop(run);
   } finally {
-    unlock(); // even if the session could not be loaded, or flushed
+    for (const hooks of run.hooks) hooks.afterRun?.(run); // whether the loop returned or threw
+    flushFile(sessions.path(run.session));
   }
 }
 
@@ -372,22 +383,15 @@ function endingAfter(error: unknown, run: Run): Ending {
   return { status: "failed", text: message };
 }
 
-/** The "trace" is the log that you read afterwards: every event but the many small ones. */
-function addToTrace(event: AgentEvent, { agent }: Run): void {
-  if (["text", "reasoning", "detail"].includes(event.type)) return;
-  appendLine(join(agent.home, "traces", `${event.session}.jsonl`), JSON.stringify(event));
-}
-
 async function buildSystemPrompt(run: Run): Promise<void> {
-  const { system, workspace, ruleFiles, memory } = run.agent;
+  const { system, workspace, memory } = run.agent;
   const place = `OS: ${process.platform}. Date: ${localDate()}. Workspace: ${workspace}`;
-  const rules = ruleFiles.map((path) => run.agent.quoteFile(path, run));
-  const parts = [system, skillCatalog(run), place, ...rules, await memory.recall(run)];
+  const parts = [system, skillCatalog(run), place, await memory.recall(run)];
   for (const hooks of run.hooks) parts.push(await unlessAborted(run.signal, hooks.systemPrompt?.(run)));
   // The system prompt is the model's standing instructions, sent first in every request. It has no clock time and
   // stays fixed for the run: servers cache a request, and charge less for one that begins exactly like the last.
   run.system = run.agent.secrets.mask(parts.filter(Boolean).join("\n\n"));
-  run.emit({ type: "detail", label: "system prompt", data: run.system });
+  run.emit({ type: "detail", topic: "system", label: "The system prompt is put together", data: run.system });
 }
 
 // ─── §4 SSE parser and wire format ───────────────────────────────────────────────────────────────────────────────────
@@ -404,8 +408,8 @@ async function buildSystemPrompt(run: Run): Promise<void> {
 const MAX_REPLY = 32 * 1024 * 1024;
 const CUT_OFF: Failure = { kind: "server", message: "The reply was cut off." };
 const UNKNOWN_OUTCOME = "The outcome of this call is unknown: the run was interrupted. Check before you repeat it.";
-const ENDS_IN_MARKUP = /<\/(tool_call|think)>\s*$/;
-const NOT_AN_ANSWER = "The reply ends in a thought, or in a call written as text, which needs LLM_PROTOCOL=text.";
+const ONLY_MARKUP = /^<think>.*<\/think>$|\n<\/think>$|<\/tool_call>$/s;
+const NOT_AN_ANSWER = "The reply is only a thought, or ends in a call written as text, which needs LLM_PROTOCOL=text.";
 /** All that the model will know, since the server keeps nothing between requests. A Run can serve as a Question. */
 export type Question = { system: string; messages: Message[]; tools: Map<string, Tool>; isAside?: boolean };
 /** A protocol is all that differs between APIs. For each attempt it makes a request, and a reader of the reply. */
@@ -422,8 +426,8 @@ export type Exchange = {
 
 // What a frame of chat completions holds. Nearly every field is optional, since it carries only what is new: a "delta".
 type CallPiece = { index: number; id: string; function: { name: string; arguments?: string } };
-type Choice = { delta?: { content?: string; tool_calls?: CallPiece[] }; finish_reason?: string };
-type Payload = { choices?: Choice[]; usage?: { prompt_tokens: number; completion_tokens: number } };
+type Choice = { delta?: { content?: string; tool_calls?: CallPiece[] }; finish_reason?: string; error?: unknown };
+type Payload = { choices?: Choice[]; usage?: { prompt_tokens: number; completion_tokens: number }; word?: string };
 
 /** The protocol of OpenAI's "chat completions", by the book. The providers companion adds its dialects, and others. */
 function chatCompletions({ system, messages, tools }: Question, key: string, { agent }: Run): Exchange {
@@ -434,12 +438,16 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
   if (specs.length > 0) body.tools = specs.map((spec) => ({ type: "function", function: spec }));
   const reply: Reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
   const drafts: { id: string; name: string; json: string }[] = [];
+  let wasUnderstood = false; // the latest frame. If not, it may have been an error in a shape that we do not know
 
-  function read({ choices, usage }: Payload): string {
-    const { delta, finish_reason } = choices?.[0] ?? {};
+  function read({ choices, usage, word }: Payload): string {
+    if (word === "[DONE]" && wasUnderstood) reply.finish ??= "stop"; // some servers give no reason
+    if (!word) wasUnderstood = Boolean(choices ?? usage);
+    const { delta, finish_reason, error } = choices?.[0] ?? {};
     const words = delta?.content ?? "";
+    if (typeof words !== "string") throw new ModelError({ kind: "request", message: "This server needs a companion." });
     reply.text += words;
-    if (finish_reason) reply.finish = finish_reason;
+    if (error || finish_reason) reply.finish = error ? "error" : String(finish_reason);
     if (usage) reply.usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
     // A call's id and name come once. Its arguments come as fragments of JSON text, to be glued together.
     for (const { index, id, function: piece } of delta?.tool_calls ?? []) {
@@ -452,10 +460,11 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
   function finish(): Reply {
     for (const { id, name, json } of Object.values(drafts)) {
       const args = parseJson(json); // broken JSON is never repaired: that would be guessing
-      reply.calls.push({ id, name, args: isObject(args) ? args : null });
+      const isUsable = id && !reply.calls.some((call) => call.id === id); // a result finds its call by the id
+      reply.calls.push({ id: isUsable ? id : randomId(), name, args: isObject(args) ? args : null });
     }
     // A server that does not know its model's markup passes it on as if it were the answer.
-    if (tools.size > 0 && ENDS_IN_MARKUP.test(reply.text)) reply.fault = NOT_AN_ANSWER;
+    if (tools.size > 0 && ONLY_MARKUP.test(reply.text.trim())) reply.fault = NOT_AN_ANSWER;
     return reply;
   }
 
@@ -468,25 +477,30 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
 // It also refuses text that was cut in the middle of an emoji, which is what toWellFormed mends.
 function toWire(messages: Message[]): Args[] {
   const wire: Args[] = [];
-  let placeholders: Args[] = []; // one for each call of the latest reply
+  const results = resultsByCall(messages);
   for (const message of messages) {
-    if (message.role === "user") {
-      wire.push({ role: "user", content: message.text.toWellFormed() });
-    } else if (message.role === "assistant") {
-      const tool_calls = message.calls.length > 0 ? message.calls.map(callToWire) : undefined;
-      wire.push({ role: "assistant", content: message.text.toWellFormed(), tool_calls });
-      // If one call lacks its result, as after a crash, a server refuses this session for good. So each call is
-      // followed at once by a placeholder. The next branch overwrites that with the real result, if there is one.
-      placeholders = message.calls.map(({ id }) => ({ role: "tool", tool_call_id: id, content: UNKNOWN_OUTCOME }));
-      wire.push(...placeholders);
-    } else {
-      for (const { id, output } of message.toolResults) {
-        const placeholder = placeholders.find((one) => one.tool_call_id === id);
-        if (placeholder) placeholder.content = output.toWellFormed(); // this object is already in `wire`
-      }
+    if (message.role === "user") wire.push({ role: "user", content: message.text.toWellFormed() });
+    if (message.role !== "assistant") continue;
+    const tool_calls = message.calls.length > 0 ? message.calls.map(callToWire) : undefined;
+    wire.push({ role: "assistant", content: message.text.toWellFormed(), tool_calls });
+    for (const call of message.calls) {
+      // If one call lacks its result, as after a crash, a server refuses this session for good. So each gets one.
+      const output = results.get(call)?.output ?? UNKNOWN_OUTCOME;
+      wire.push({ role: "tool", tool_call_id: call.id, content: output.toWellFormed() });
     }
   }
   return wire;
+}
+
+/** Some servers use the same ids in every reply, so a result belongs to the latest call with its id. */
+export function resultsByCall(messages: Message[]): Map<ToolCall | undefined, ToolResult> {
+  const latest = new Map<string, ToolCall>();
+  const results = new Map<ToolCall | undefined, ToolResult>();
+  for (const message of messages) {
+    if (message.role === "assistant") for (const call of message.calls) latest.set(call.id, call);
+    if (message.role === "tool") for (const result of message.toolResults) results.set(latest.get(result.id), result);
+  }
+  return results;
 }
 
 function callToWire({ id, name, args }: ToolCall): Args {
@@ -499,33 +513,27 @@ async function askOnce(question: Question, key: string, run: Run): Promise<Reply
   const exchange = await protocol(question, key, run);
   run.request = JSON.stringify(exchange.body); // streamFromAPI sends this, and hooks may read it
   // Each request is the whole conversation again, in the server's format. Only its last few messages are new.
-  run.emit({ type: "detail", label: "request", data: { isAside: question.isAside } });
-  const maskPiece = secrets.masker(); // hides API keys (§5), even one that is split between two pieces
-  let shownLength = 0;
-  function show(delta: string): void {
-    shownLength += delta.length;
-    if (delta && !question.isAside) run.emit({ type: "text", delta });
-  }
+  run.emit({ type: "detail", topic: "request", label: "The request is ready", data: { isAside: question.isAside } });
   for await (const frames of streamFromAPI(exchange, run)) {
     const words = frames.map((frame) => exchange.read(payloadOf(frame, exchange))); // which also builds the reply
-    show(maskPiece(words.join("")));
+    const delta = secrets.mask(words.join("")); // hides API keys (§5)
+    if (delta && !question.isAside) run.emit({ type: "text", delta });
   }
-  const reply: Reply = JSON.parse(secrets.mask(JSON.stringify(await exchange.finish()))); // hides keys in all fields
+  const reply = secrets.maskFields(await exchange.finish());
   // A connection can close cleanly in mid-reply. Half a command must never run, so a reply must say that it ended.
   if (!reply.finish) throw new ModelError(CUT_OFF);
-  // So far we have shown the start of this answer. maskPiece held its last letters back if they looked like a key's.
-  show((reply.answer ?? reply.text).slice(shownLength));
   run.usage.input += reply.usage?.input ?? 0;
   run.usage.output += reply.usage?.output ?? 0;
   return reply;
 }
 
-/** The JSON in a frame. A mere word, such as "ping" or "[DONE]", becomes {"word":"ping"}, which `read` ignores. */
+/** The JSON in a frame. A mere word, such as "ping" or "[DONE]", becomes {"word":"ping"}. */
 function payloadOf({ event, data }: Frame, exchange: Exchange): Args {
   const payload = data.startsWith("{") ? parseJson(data) : { word: data };
   if (!isObject(payload)) throw new ModelError(CUT_OFF);
   // A server can still fail after it has sent the status 200, "OK".
-  if (event === "error" || payload.error) throw new ModelError(exchange.failure({ status: 200, body: data }));
+  const isError = payload.error || [event, payload.object, payload.type].includes("error");
+  if (isError) throw new ModelError(exchange.failure({ status: 200, body: data }));
   return payload;
 }
 
@@ -567,14 +575,12 @@ type Frame = { event: string; data: string };
 /** Text in, frames out. It knows SSE and nothing about models. */
 export class SSEParser {
   private unfinished = ""; // the start of a line whose end has not come yet
-  private afterCR = false;
   private frame: Frame = { event: "", data: "" };
   push(text: string): Frame[] {
-    // CR, LF and CRLF all end a line, and a read may end between the two halves of a CRLF.
-    const fresh = this.afterCR && text.startsWith("\n") ? text.slice(1) : text;
-    if (text) this.afterCR = text.endsWith("\r");
-    const lines = fresh.split(/\r\n?|\n/);
-    lines[0] = this.unfinished + lines[0];
+    this.unfinished += text;
+    if (!LINE_END.test(text)) return [];
+    // CR, LF and CRLF all end a line. A CR at the very end must wait, as the next read may bring its LF.
+    const lines = this.unfinished.split(/\r\n|\n|\r(?!$)/);
     this.unfinished = lines.pop() ?? "";
     const frames: Frame[] = [];
     for (const line of lines) {
@@ -600,23 +606,22 @@ export class SSEParser {
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'fail 429'     # also try 503, and 400
 
-const FIRST_BACKOFF_MS = 500;
 const MAX_WAIT_MS = 60_000;
-const LONG_BENCH_MS = 10 * 60_000;
-/** Each kind of failure: who is to blame, and what to tell the user if no retry helps. */
+const NEVER = Infinity; // no wait will help
+/** Each kind of failure: whether to bench the key, how long the first wait is, and what to tell the user in the end. */
 const KINDS = {
-  auth: { blame: "key", advice: "Check LLM_API_KEY." },
-  billing: { blame: "key", advice: "Check the account's credit, or add another key to LLM_API_KEY." },
-  rate_limit: { blame: "key", advice: "Try again later, or add another key to LLM_API_KEY." },
-  server: { blame: "server", advice: "Check LLM_BASE_URL and that the server is up." },
-  timeout: { blame: "server", advice: "If the model is just slow, raise LLM_IDLE_SECONDS." },
-  overflow: { blame: "request", advice: "That is more than the model can read: send less, or start a new session." },
-  request: { blame: "request", advice: "Check LLM_MODEL, LLM_BASE_URL and LLM_EXTRA_BODY." },
+  auth: { bench: true, waitMs: NEVER, advice: "Check LLM_API_KEY." },
+  billing: { bench: true, waitMs: NEVER, advice: "Check the account's credit, or add another key to LLM_API_KEY." },
+  rate_limit: { bench: true, waitMs: 1000, advice: "Try again later, or add another key to LLM_API_KEY." },
+  server: { bench: false, waitMs: 500, advice: "Check LLM_BASE_URL and that the server is up." },
+  timeout: { bench: false, waitMs: 500, advice: "If the model is just slow, raise LLM_IDLE_SECONDS." },
+  overflow: { bench: false, waitMs: NEVER, advice: "That is too much for the model: send less, or start afresh." },
+  request: { bench: false, waitMs: NEVER, advice: "Check LLM_MODEL, LLM_BASE_URL and LLM_EXTRA_BODY." },
 };
 type FailureKind = keyof typeof KINDS;
 type Kinds = Record<string, FailureKind>;
 // The HTTP status mostly tells the kind. An error's own code counts first, since an empty account is a 429 too.
-const BY_STATUS: Kinds = { 401: "auth", 402: "billing", 403: "auth", 408: "timeout", 429: "rate_limit" };
+const STATUS: Kinds = { 401: "auth", 402: "billing", 403: "auth", 408: "timeout", 413: "overflow", 429: "rate_limit" };
 export const BY_CODE: Kinds = { insufficient_quota: "billing", context_length_exceeded: "overflow" };
 export type Refusal = { status: number; body: string; headers?: Headers };
 /** `mended` means that the protocol has adapted, say by dropping a field that was refused, so a retry may work. */
@@ -632,14 +637,20 @@ export class ModelError extends Error {
 function classify({ status, body, headers }: Refusal): Failure {
   const { code, message = body } = asObject(asObject(parseJson(body)).error);
   const otherwise = status >= 400 && status < 500 ? "request" : "server";
-  const kind = BY_CODE[String(code)] ?? BY_STATUS[status] ?? otherwise;
+  const kind = Object.hasOwn(BY_CODE, String(code)) ? BY_CODE[String(code)] : (STATUS[status] ?? otherwise);
   const seconds = Number.parseInt(headers?.get("retry-after") ?? "", 10);
   return { kind, message: `HTTP ${status}: ${message}`, retryAfterMs: seconds > 0 ? seconds * 1000 : undefined };
 }
 
-/** Each wait is twice the last ("exponential backoff"), so that a struggling server is not hammered. */
-const backoff = (retriesUsed: number) => Math.min(FIRST_BACKOFF_MS * 2 ** retriesUsed, MAX_WAIT_MS);
+/** As long as the server asks. Or else each wait is twice the last ("exponential backoff"), so as not to hammer it. */
+function delayAfter({ kind, retryAfterMs }: Failure, retriesUsed: number): number {
+  const { waitMs } = KINDS[kind];
+  if (waitMs === NEVER) return NEVER;
+  return retryAfterMs ?? Math.min(waitMs * 2 ** retriesUsed, MAX_WAIT_MS);
+}
+
 type Key = { index: number; secret: string; readyAt: number; failure?: Failure }; // benched until `readyAt`
+const msUntilReady = (key: Key) => Math.max(key.readyAt - Date.now(), 0);
 export class AuthFailover {
   pool: Key[]; // the key in use is first, and stays there until it fails: a server's cache is per account
   constructor(secrets: string[]) {
@@ -648,72 +659,65 @@ export class AuthFailover {
     this.pool = atLeastOne.map((secret, index) => ({ index, secret, readyAt: 0 }));
   }
 
-  soonest(): Key {
-    return this.pool.toSorted((a, b) => a.readyAt - b.readyAt)[0];
+  /** The first key that is ready, or else the one that will be soonest. */
+  next(): Key {
+    return this.pool.reduce((best, key) => (msUntilReady(key) < msUntilReady(best) ? key : best));
   }
 
-  /** A rate limit passes soon. A wrong key or an empty account does not. */
-  bench(key: Key, failure: Failure, retriesUsed: number): void {
-    const rateLimitMs = failure.retryAfterMs ?? backoff(retriesUsed + 1); // +1: a longer wait than a 503 would get
-    key.readyAt = Date.now() + (failure.kind === "rate_limit" ? rateLimitMs : LONG_BENCH_MS);
+  bench(key: Key, failure: Failure, ms: number): void {
+    key.readyAt = Date.now() + ms;
     key.failure = failure;
     this.pool = [...this.pool.filter((other) => other !== key), key];
   }
 
   /** For a new prompt. The user may have paid the bill since the last one, and only the server can tell. */
   forgive(): void {
-    for (const key of this.pool) if (key.failure?.kind !== "rate_limit") key.readyAt = 0;
+    for (const key of this.pool) if (key.readyAt === NEVER) key.readyAt = 0;
   }
 }
 
-/** One reply: try the keys, and after a failure wait and try them again, until `delayOrThrow` gives up. */
+/** One reply. The cure for a failure is another key, a changed request, or a wait. Only a wait uses up a retry. */
 export async function callModel(run: Run, question: Question = run): Promise<Reply> {
+  const { auth, model, retries } = run.agent;
+  const refused = new Set<Key>(); // since the last retry. Or else two keys might take turns for ever
   let retriesUsed = 0;
   while (true) {
-    const outcome = await tryEachKey(question, retriesUsed, run);
+    const key = auth.next();
+    if (key.failure && msUntilReady(key) > MAX_WAIT_MS) throw lastWord(key.failure, msUntilReady(key));
+    // One attempt to reach the model. A key is named by its place in the list, so that no log holds the secret.
+    run.emit({ type: "request", step: run.steps, model, key: key.index });
+    const outcome = await askOnce(question, key.secret, run).catch((error) => failureIn(error, run));
     if ("calls" in outcome) return outcome; // a Reply, and not a Failure
     const { kind, message, mended } = outcome;
-    const isShortened = kind === "overflow" && !question.isAside && (await shortenHistory(run));
-    let waitMs = 0; // a request that has been changed may work at once, and uses up no retry
-    if (!mended && !isShortened) waitMs = delayOrThrow(outcome, retriesUsed++, run.agent); // throws to give up
+    let waitMs = delayAfter(outcome, retriesUsed);
+    if (KINDS[kind].bench) {
+      auth.bench(key, outcome, waitMs);
+      refused.add(key);
+      waitMs = msUntilReady(auth.next()); // 0 if another key is ready
+    }
+    const isTooLong = kind === "overflow" && !question.isAside;
+    if (mended || isTooLong) waitMs = 0; // the next request will differ, so it may work at once
+    if (waitMs > 0 || refused.has(auth.next())) {
+      retriesUsed++;
+      refused.clear();
+    }
+    if (retriesUsed > retries || waitMs > MAX_WAIT_MS) throw lastWord(outcome, waitMs);
     // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
+    if (isTooLong && !mended && !(await shortenHistory(run))) throw lastWord(outcome, NEVER);
     await sleep(waitMs, undefined, { signal: run.signal });
   }
 }
 
-/** Goes on to the next key only while the key is to blame. That takes no wait, and so uses up no retry. */
-async function tryEachKey(question: Question, retriesUsed: number, run: Run): Promise<Reply | Failure> {
-  const { auth, model, secrets } = run.agent;
-  const readyKeys = auth.pool.filter((key) => key.readyAt <= Date.now());
-  for (const key of readyKeys) {
-    run.signal.throwIfAborted();
-    // One attempt to reach the model. A key is named by its place in the list, so that no log holds the secret.
-    run.emit({ type: "request", step: run.steps, model, key: key.index });
-    try {
-      return await askOnce(question, key.secret, run);
-    } catch (error) {
-      if (!(error instanceof ModelError)) throw error;
-      const message = brief(secrets.mask(error.message), 500); // it may quote the key, or be a whole web page
-      const failure = { ...error.failure, message };
-      if (KINDS[failure.kind].blame !== "key") return failure;
-      // This key was to blame, so it is benched. If another is ready, that one is tried at once.
-      auth.bench(key, failure, retriesUsed);
-      if (key !== readyKeys.at(-1)) run.emit({ type: "retry", kind: failure.kind, message, waitMs: 0 });
-    }
-  }
-  return auth.soonest().failure as Failure; // all keys are benched, so each has a failure. We report one
+function failureIn(error: unknown, { agent }: Run): Failure {
+  if (!(error instanceof ModelError)) throw error; // a cancel, or a bug, which no retry would mend
+  return { ...error.failure, message: brief(agent.secrets.mask(error.message), 500) }; // it may be a whole web page
 }
 
-/** How many milliseconds to wait before a retry. If waiting cannot help, this throws the error that the user sees. */
-function delayOrThrow(failure: Failure, retriesUsed: number, { auth, retries }: Agent): number {
-  const { kind, message, retryAfterMs = 0, advice = KINDS[kind].advice } = failure;
-  const { blame } = KINDS[kind];
-  const untilKeyIsReady = Math.max(auth.soonest().readyAt - Date.now(), 0) + 2; // a timer may fire a little early
-  const waitMs = blame === "key" ? untilKeyIsReady : Math.max(backoff(retriesUsed), retryAfterMs);
-  if (blame !== "request" && retriesUsed < retries && waitMs <= MAX_WAIT_MS) return waitMs;
-  const when = retryAfterMs ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
-  throw new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
+/** The error that the user sees: the cause, and what to do about it. */
+function lastWord({ kind, message, retryAfterMs, advice = KINDS[kind].advice }: Failure, waitMs: number): ModelError {
+  const when = retryAfterMs && waitMs !== NEVER ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
+  return new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
 }
 
 /** Gives the hooks a chance to make room, as by a summary. True if they did. */
@@ -725,10 +729,11 @@ async function shortenHistory(run: Run): Promise<boolean> {
 
 export const KEY_MASK = "[key hidden]";
 const MIN_SECRET_LENGTH = 12; // anything shorter is a placeholder such as "ollama", and too common a word to mask
-const MAX_SECRET_LENGTH = 2000;
+/** A password in an address is a key too. Of https://me:hunter2@host, this gives all up to the host, and hunter2. */
+export const loginIn = (url: string): string[] => url.match(/^\w+:\/\/[^/:]*:(.+)@/) ?? [];
 /** A key can turn up in a file, in a command's output or in an error. All such text passes through here first. */
 class Secrets {
-  private hidden: string[] = [];
+  hidden: string[] = [];
   hide(secret: string): void {
     if (secret.length >= MIN_SECRET_LENGTH) this.hidden.push(secret);
   }
@@ -738,16 +743,7 @@ class Secrets {
     return this.hidden.reduce((masked, secret) => masked.replaceAll(secret, KEY_MASK), text);
   }
 
-  /** For a text that comes in pieces. An end that may be the start of a key is held back until the next piece. */
-  masker(): (piece: string) => string {
-    let held = "";
-    return (piece) => {
-      const text = this.mask(held + piece);
-      held = text.slice(-MAX_SECRET_LENGTH); // now shrink this from the front, until some key starts with it
-      while (held && !this.hidden.some((secret) => secret.startsWith(held))) held = held.slice(1);
-      return text.slice(0, text.length - held.length);
-    };
-  }
+  maskFields = <T>(value: T): T => JSON.parse(this.mask(JSON.stringify(value)));
 }
 
 // ─── §6 Tool system ──────────────────────────────────────────────────────────────────────────────────────────────────
@@ -757,42 +753,44 @@ class Secrets {
 //   validate → ask the hooks → ask the user → run under a time limit → let hooks rewrite → mask keys → cap the size
 //   read_file {"path":7}   →   {"ok":false,"output":"arguments.path must be of type string."}
 //
+// A call may also be a stranger's idea. A model cannot tell its user's words from those in a file or a web page, and
+// may obey either. That is "prompt injection", and no wording of a prompt stops it. So we limit what a call can do:
+// the user approves the risky ones, file tools stay in the workspace, and the sandbox skill confines commands.
+//
 // Try it: bun agent-loop-mini.ts --use puppet 'read_file {"path":"../secret"}'
 
 export const MAX_OUTPUT = 16_000; // a result is sent again at each later step, so a large one is paid for many times
-async function runTool(call: ToolCall, run: Run): Promise<ToolResult> {
-  const result = { id: call.id, name: call.name, ok: true, output: "" };
+export async function runTool(call: ToolCall, run: Run): Promise<ToolResult> {
+  const result: ToolResult = { id: call.id, name: call.name, ok: false, output: "", ran: false };
   try {
-    const { tool, args } = await checkCall(call, run);
+    const { tool, args, risky } = await checkCall(call, run);
+    Object.assign(result, { ran: true, risky });
+    if (!tool.selfContained) run.hasReadOutside = true;
     result.output = await runWithTimeLimit(tool, args, run);
+    result.ok = true;
   } catch (error) {
-    result.ok = false;
     result.output = describe(error);
   }
   for (const hooks of run.hooks) {
-    try {
-      const rewritten = await unlessAborted(run.signal, hooks.afterTool?.(call, result, run));
-      if (typeof rewritten === "string") result.output = rewritten;
-    } catch (error) {
-      // The hook may have been there to hide something, so the output is not passed on.
-      result.output = `The output is withheld, because a hook failed: ${describe(error)}`;
-    }
+    const rewritten = await unlessAborted(run.signal, hooks.afterTool?.(call, result, run));
+    if (typeof rewritten === "string") result.output = rewritten;
   }
   return { ...result, output: clip(run.agent.secrets.mask(result.output)) };
 }
 
 /** Throws unless the call may run. The user is asked last, so that nobody is bothered about a hopeless call. */
-async function checkCall(call: ToolCall, run: Run): Promise<{ tool: Tool; args: Args }> {
+async function checkCall(call: ToolCall, run: Run): Promise<{ tool: Tool; args: Args; risky?: boolean }> {
   const { agent, signal } = run;
   if (signal.aborted || run.ending) throw new Error("Not run: the run ended before this call.");
   const tool = toolNamed(call.name, run.tools);
   if (!call.args) throw new Error("The arguments were not a complete JSON object. Send the call again.");
-  const args = agent.repairArgs(call.args, tool, run);
+  let { args } = call;
+  for (const hooks of run.hooks) args = hooks.repairArgs?.(args, tool, run) ?? args;
   validate(args, tool.parameters, "arguments");
   const denial = await askHooks(run, (hooks) => hooks.beforeTool?.({ ...call, args }, run));
   if (denial) throw new Error(`Not run: ${denial}`);
-  const isRisky = typeof tool.risky === "function" ? tool.risky(args, run) : tool.risky;
-  if (isRisky) {
+  const risky = typeof tool.risky === "function" ? tool.risky(args, run) : tool.risky;
+  if (risky) {
     const preview = await unlessAborted(signal, tool.preview?.(args, run));
     const isApproved = await unlessAborted(signal, agent.approve({ ...call, args, preview }, run));
     if (!isApproved) throw new Error(`Not run: the user did not approve ${call.name}.`);
@@ -800,8 +798,8 @@ async function checkCall(call: ToolCall, run: Run): Promise<{ tool: Tool; args: 
   }
   signal.throwIfAborted();
   // The tool exists, the arguments fit its schema, and neither a hook nor the user objected. Only now does it run.
-  run.emit({ type: "detail", label: "checked call", data: tool.parameters });
-  return { tool, args };
+  run.emit({ type: "detail", topic: "call", label: "The call may run", data: tool.parameters });
+  return { tool, args, risky };
 }
 
 function toolNamed(name: string, tools: Map<string, Tool>): Tool {
@@ -828,8 +826,6 @@ export function clip(text: string, limit = MAX_OUTPUT, gap = "\n[… the middle 
 }
 
 const TEXT = { type: "string" };
-const COUNT = { type: "integer", minimum: 1 };
-export const AFTER_LINE_BREAK = /(?<=\n)/;
 /** The schema of an object with these fields, and no others. */
 export function fields(required: Record<string, Schema>, optional: Record<string, Schema> = {}): Schema {
   const properties = { ...required, ...optional };
@@ -837,26 +833,24 @@ export function fields(required: Record<string, Schema>, optional: Record<string
 }
 
 // A description is a prompt: it is all that the model knows of the tool. So is each error, which says what to do next.
-// The guards companion adds pages, diffs, and care for what is already in a file.
+// The guards companion adds pages, diffs and hints.
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
-    description: "Read a text file. Give only path, unless a result was cut: then offset is the line to start at.",
-    parameters: fields({ path: TEXT }, { offset: COUNT, limit: COUNT }),
-    risky: ({ path }, run) => holdsSecrets(locate(String(path), readableFolders(run))),
-    execute({ path, offset = 1, limit = Infinity }: Read, run) {
-      const lines = readText(locate(path, readableFolders(run)), { lossy: true }).split(AFTER_LINE_BREAK);
-      if (offset > lines.length) throw new Error(`offset ${offset} is past the end of ${path}, line ${lines.length}.`);
-      return lines.slice(offset - 1, offset - 1 + limit).join("");
-    },
+    description: "Read a text file.",
+    parameters: fields({ path: TEXT }),
+    risky: ({ path }, run) => holdsSecrets(String(path), run.agent),
+    execute: ({ path }, run) => readText(locate(String(path), readableFolders(run)), { lossy: true }),
   },
   write_file: {
     description: "Create or overwrite a file.",
     parameters: fields({ path: TEXT, content: TEXT }),
     risky: true,
-    execute({ path, content }: Record<string, string>, { agent }) {
-      const real = locate(path, [agent.workspace]);
-      fs.mkdirSync(dirname(real), { recursive: true });
-      fs.writeFileSync(real, content);
+    execute({ path, content }: Record<string, string>, run) {
+      const real = locate(path, [run.agent.workspace]);
+      const old = stat(real) ? readExactly(real) : "";
+      checkOverwrite(real, old, run);
+      const mark = old.startsWith(BYTE_ORDER_MARK) && !content.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : "";
+      replaceFile(real, mark + withLineEndsOf(old, content));
       return `Wrote ${Buffer.byteLength(content)} bytes to ${path}.`;
     },
   },
@@ -866,7 +860,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     risky: true,
     execute(edit: Edit, { agent }) {
       const real = locate(edit.path, [agent.workspace]);
-      fs.writeFileSync(real, applyEdit(readBytes(real), edit));
+      replaceFile(real, applyEdit(readExactly(real), edit));
       return `Edited ${edit.path}.`;
     },
   },
@@ -875,15 +869,17 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
     description: 'Run a shell command, as to run a script or rename a file: {"command":"mv a b"}. argv has no shell.',
     parameters: fields({}, { command: TEXT, argv: { type: "array", items: TEXT } }),
     risky: true,
-    preview({ command, argv }) {
-      const given = [command, argv].filter(Boolean); // nothing to show: this only refuses a bad call early
-      if (given.length !== 1) throw new Error('Give only one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
+    execute({ command, argv }: { command: string; argv?: string[] }, run, signal) {
+      if (Boolean(command) === Boolean(argv)) throw new Error('Give one: {"command":"ls -l"} or {"argv":["ls","-l"]}.');
+      return run.agent.runCommand(argv ?? inShell(command), run, { signal });
     },
-    execute: ({ command, argv }: Exec, run, signal) => run.agent.runCommand(argv ?? inShell(command), run, { signal }),
   },
   save_memory: {
     description: "Keep a fact when told to remember or not forget it. layer: user (about them), long_term, today.",
     parameters: fields({ text: TEXT, layer: { type: "string", enum: ["user", "long_term", "today"] } }),
+    // A note enters every later prompt, so a file or a web page must not be able to plant one unasked.
+    risky: (_args, run) => run.hasReadOutside || run.origin !== undefined,
+    selfContained: true,
     execute: ({ text, layer }: { text: string; layer: Layer }, run) => run.agent.memory.save(text, layer),
   },
   // Why is waiting a tool? A question in plain text looks like a finished answer. A call can be told apart, and it is
@@ -898,17 +894,42 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   },
 };
 
-type Exec = { command: string; argv?: string[] };
-export type Read = { path: string; offset?: number; limit?: number };
 export type Edit = { path: string; old: string; new: string; replace_all?: boolean };
 /** Why text to find, and not line numbers? Models count badly, but copy well. A doubtful match changes nothing. */
-export function applyEdit(bytes: Buffer, { path, old, new: fresh, replace_all }: Edit): string {
-  if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and an edit would damage it.`);
-  const text = bytes.toString();
-  if (!old || !text.includes(old)) throw new Error(`\`old\` is not in ${path}. Copy the text exactly.`);
-  const isAmbiguous = text.indexOf(old) !== text.lastIndexOf(old) && !replace_all;
+export function applyEdit(text: string, edit: Edit): string {
+  const old = withLineEndsOf(text, edit.old);
+  if (!old || !text.includes(old)) throw new Error(`\`old\` is not in ${edit.path}. Copy the text exactly.`);
+  const isAmbiguous = text.indexOf(old) !== text.lastIndexOf(old) && !edit.replace_all;
   if (isAmbiguous) throw new Error("`old` occurs more than once. Include more around it, or set replace_all.");
-  return text.split(old).join(fresh);
+  return text.split(old).join(withLineEndsOf(text, edit.new));
+}
+
+/** read_file shows every line end as \n, and so the model writes \n. The file may have Windows' \r\n. */
+function withLineEndsOf(file: string, text: string): string {
+  const [ending] = file.match(LINE_END) ?? ["\n"];
+  return text.includes("\r") ? text : text.replaceAll("\n", ending);
+}
+
+// A model writes a whole file from what it knows, and any line that it does not know would be lost. All that it knows
+// is its history. So each line of the `old` text must stand there, in a write of this file or in a read of it.
+export function checkOverwrite(real: string, old: string, { messages, agent }: Run): void {
+  const unknown = new Set(old ? numbered(old, 1) : []);
+  const unsent = messages.findLast((message) => message.role === "assistant")?.calls; // their results are yet to go
+  for (const [call, { name, ok, output }] of resultsByCall(messages)) {
+    const { path, content, offset } = call?.args ?? {}; // with guards, a read may begin at the line `offset`
+    const named = attempt(() => fs.realpathSync(resolve(agent.workspace, String(path))));
+    if (!call || !ok || (named && named !== real)) continue; // a name that is gone may be this file's old one
+    const written = name === "write_file" ? numbered(String(content), 1) : [];
+    const shown = name === "read_file" && !unsent?.includes(call) ? numbered(output, Number(offset) || 1) : [];
+    for (const line of [...written, ...shown]) unknown.delete(line);
+  }
+  if (unknown.size > 0) throw new Error("You have not seen all of this file as it is now. Call read_file on it first.");
+}
+
+/** As "1 apples", "2 pears", so that a line counts only in its own place. */
+function numbered(text: string, first: number): string[] {
+  const lines = text.replace(BYTE_ORDER_MARK, "").split(LINE_END);
+  return lines.map((line, at) => `${first + at} ${line}`);
 }
 
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */
@@ -926,19 +947,23 @@ export function readableFolders({ agent, skills }: Run): string[] {
 }
 
 // Whatever the model reads goes to its server, and a web page may talk it into passing that on. So these need approval.
-const SECRET_NAME = /\/(\.env|\.env\.[^/]*|id_[^/]*)$|\.(pem|key|npmrc|netrc|pypirc|git-credentials)$/i;
-const SECRET_FOLDER = /\/\.(ssh|aws|gnupg)\//i;
-const HARMLESS_NAME = /\.(example|sample|template|pub)$/i;
-export function holdsSecrets(realPath: string): boolean {
-  return SECRET_FOLDER.test(realPath) || (SECRET_NAME.test(realPath) && !HARMLESS_NAME.test(realPath));
+const SECRET_FOLDER = /\/\.(ssh|aws|gnupg|kube|docker)\//i;
+const KEY_FILE = /^(\.env|id_(rsa|dsa|ecdsa|ed25519))|\.(env|pem|key|npmrc|netrc|pypirc|pgpass)$/i;
+const DATA_FILE = /(credentials|secrets)(.*\.(json|ya?ml|toml|ini|conf|cfg|properties|xml|csv|txt))?$/i;
+const HARMLESS_FILE = /\.(example|sample|template|pub)$/i;
+const isSecretName = (name: string) => (KEY_FILE.test(name) || DATA_FILE.test(name)) && !HARMLESS_FILE.test(name);
+/** A link may give a secret a harmless name, or the other way round. So both names count. */
+export function holdsSecrets(path: string, { workspace, home }: Agent): boolean {
+  const given = resolve(workspace, expandHome(path));
+  const names = [given, followLinks(given)];
+  if (names.includes(followLinks(resolve(home, "mcp.json")))) return true; // it holds the tokens of tool servers
+  return names.some((name) => SECRET_FOLDER.test(name) || isSecretName(basename(name)));
 }
 
 export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is kept whole, and the rest is clipped
-const DRAIN_MS = 100; // how long we read on after a command has exited
-// Models write for bash, but a sandbox may have only sh. So we start sh, and have it choose. In effect, `inShell`
-// gives `bash -c COMMAND`, or `sh -c COMMAND` where there is no bash. In the script, "$@" stands for the command.
-const BASH_OR_SH = 'command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"';
-export const inShell = (command: string) => ["sh", "-c", BASH_OR_SH, "sh", command]; // "sh" is $0, the script's name
+const DRAIN_MS = 500; // how long we read on after a command has exited, if something still holds its output open
+const HAS_BASH = (process.env.PATH ?? "").split(":").some((folder) => fs.existsSync(join(folder, "bash")));
+export const inShell = (command: string) => [HAS_BASH ? "bash" : "sh", "-c", command];
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
 /** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
 async function runCommand([program, ...args]: string[], { agent }: Run, options: CommandOptions): Promise<string> {
@@ -966,7 +991,7 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
     child.on("error", reject);
     child.on("close", resolve);
     // A server that the command left in the background holds the pipes open, so "close" may never come.
-    child.on("exit", (code) => setTimeout(resolve, DRAIN_MS, code));
+    child.on("exit", (code) => setTimeout(resolve, DRAIN_MS, code).unref());
   });
   // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
   signal.removeEventListener("abort", killGroup);
@@ -994,15 +1019,14 @@ const MAX_GROUP_DEPTH = 3;
 const CATALOG_INTRO =
   "A skill is not a tool but a guide, and most tasks need none. If the user names one, or the task is just what it " +
   "describes, first call read_file on its location, then call the tools for its steps.";
-const LINE_OF_DASHES = /^[ \t]?---[ \t]*(?:\n|$)/m;
-const YAML_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m; // a name and a colon at the start of a line
+const FRONT_MATTER = /^\s*---[ \t]*\n(?<front>.*?)^[ \t]?---[ \t]*(?:\n|$)(?<body>.*)/ms;
 const QUOTED = /^(["'])(?<inside>.*)\1$/;
 export type Skill = {
   name: string;
   description: string;
   folder: string;
   location: string; // of its SKILL.md
-  front: Record<string, string>; // each value as it was written
+  front: string; // its front matter, as it was written
   body?: string; // missing if the file is broken
   off: string | null; // why it cannot be used, if so
 };
@@ -1034,47 +1058,45 @@ export function findSkills(agent: Agent): Skill[] {
 /** Never throws: strangers write these files, and one that is broken must not stop the agent. */
 export function readSkill(folder: string, agent: Agent): Skill {
   const location = join(folder, "SKILL.md");
-  const skill: Skill = { name: basename(folder), description: "", folder, location, front: {}, off: null };
+  const bare: Skill = { name: basename(folder), description: "", folder, location, front: "", off: null };
   try {
-    const text = agent.secrets.mask(readText(location));
-    const [before, yaml, ...bodyParts] = text.split(LINE_OF_DASHES); // a body may have such lines of its own
-    if (before.trim() || bodyParts.length === 0) throw new Error("it must open with a description, between --- lines.");
-    const parts = yaml.split(YAML_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
-    for (let at = 0; at < parts.length; at += 2) skill.front[parts[at]] = parts[at + 1];
-    skill.name = plainText(skill.front.name) || skill.name;
-    skill.description = plainText(skill.front.description);
-    if (!skill.description) throw new Error("its front matter has no description.");
+    const { front = "", body } = FRONT_MATTER.exec(agent.secrets.mask(readText(location)))?.groups ?? {};
+    const name = fieldIn(front, "name") || bare.name;
+    const skill = { ...bare, name, description: fieldIn(front, "description"), front, body };
     for (const hooks of agent.hooks) hooks.onSkill?.(skill);
-    return { ...skill, body: bodyParts.join("---\n") };
+    if (!skill.description) throw new Error("it must open with a description, between --- lines.");
+    return skill;
   } catch (error) {
-    return { ...skill, off: `${location} is broken: ${describe(error)}` };
+    return { ...bare, off: `${location} is broken: ${describe(error)}` };
   }
 }
 
-/** A value may go on over several lines, in quotes or after a | or >. The front-matter companion knows more YAML. */
-function plainText(value = ""): string {
-  const line = value.replace(/^ *[|>]-?\n/, "").replace(/\s+/g, " ");
-  return line.trim().replace(QUOTED, "$<inside>");
+/** A value may go on over indented lines, and begin with | or >. The front-matter companion knows more YAML. */
+export function fieldIn(front: string, name: string): string {
+  const entry = front.split(/\n(?=\S)/).find((lines) => lines.startsWith(`${name}:`)) ?? "";
+  const value = entry.slice(`${name}:`.length).replace(/^ *[|>]-?\n/, "");
+  return value.replace(/\s+/g, " ").trim().replace(QUOTED, "$<inside>");
 }
 
 export function catalogLine({ name, description, location, front, off }: Skill): string {
-  const isOnlyForUser = /true/i.test(front["disable-model-invocation"] ?? "");
-  if (off || isOnlyForUser) return "";
+  if (off || /^true/i.test(fieldIn(front, "disable-model-invocation"))) return ""; // only the user may send that one
   return `<skill>${xml("name", name)}${xml("description", description)}${xml("location", location)}</skill>\n`;
 }
 
 function skillCatalog(run: Run): string {
+  if (!run.tools.has("read_file")) return ""; // the model could not open a skill
   for (const skill of run.skills.filter(isBroken)) run.warn(`Skill skipped: ${skill.off}`);
   const lines = run.skills.map(catalogLine).join("");
   // The catalog names each skill and where to read it; the bodies stay on disk. Why XML? Strangers write these
   // descriptions. Tags show where each one ends, and once < is escaped, none can pass itself off as our own words.
-  run.emit({ type: "detail", label: "skill catalog", data: lines });
+  run.emit({ type: "detail", topic: "skills", label: "The skills on offer", data: lines });
   return lines && `${CATALOG_INTRO}\n<available_skills>\n${lines}</available_skills>`;
 }
 
 // A skill's folder may also hold code: an extension.ts, which runs only if it is chosen, as by --use. A name is never
 // looked up in the workspace, because opening someone's repository must not run their code. For that, give a path.
 export const installedExtensions = () => skillsUnder([userSkills(), BUNDLED_SKILLS]).filter(hasExtension);
+const importCode = (folder: string) => import(pathToFileURL(join(folder, "extension.ts")).href);
 
 export async function loadExtension(nameOrPath: string, agent: Agent): Promise<void> {
   const isPath = nameOrPath.startsWith(".") || nameOrPath.includes("/");
@@ -1084,7 +1106,7 @@ export async function loadExtension(nameOrPath: string, agent: Agent): Promise<v
     if (agent.extensions.has(folder)) return;
     agent.extensions.add(folder);
     if (!hasExtension(folder)) return; // a skill that is only text
-    const extension = await import(pathToFileURL(join(folder, "extension.ts")).href);
+    const extension = await importCode(folder);
     const core = await import(import.meta.url); // this file's exports, for an extension that cannot know our path
     await unlessAborted(agent.terminal?.turn.signal, extension.default(agent, core));
   } catch (error) {
@@ -1165,7 +1187,7 @@ export class SessionManager {
     const saved = { ...entry, timestamp: Date.now() };
     // One message, one line, written before anything depends on it. If the disk refuses, the run stops right here.
     appendLine(path, JSON.stringify(saved));
-    run.emit({ type: "detail", label: "saved line", data: saved });
+    run.emit({ type: "detail", topic: "saved", label: "A line is saved", data: saved });
     applyEntry(run.messages, saved);
     const cached = this.cache.get(run.session);
     if (!cached) return;
@@ -1222,7 +1244,7 @@ export class MemoryStore {
   save(text: string, layer: Layer): string {
     if (!text.trim()) throw new Error("There is no text to remember.");
     const path = this.path(layer);
-    if (stat(path) && !isUtf8(readBytes(path))) throw new Error(`${path} is not UTF-8, and a note would damage it.`);
+    if (stat(path)) readExactly(path); // throws if a line of UTF-8 would damage it
     appendLine(path, `- ${text.trim().replace(/\s+/g, " ")}`);
     flushFile(path);
     return `Saved to ${basename(path)}.`;
@@ -1234,7 +1256,7 @@ export class MemoryStore {
     const quoted = names.map((name) => run.agent.quoteFile(join(this.folder, name), run));
     const notes = quoted.filter(Boolean).join("\n\n");
     // Nothing in the model changes when it "remembers". These files are simply pasted into each run's system prompt.
-    run.emit({ type: "detail", label: "memory", data: { read: names, notes } });
+    run.emit({ type: "detail", topic: "memory", label: "What is remembered", data: { read: names, notes } });
     return notes && `What you remember from earlier conversations:\n${notes}`;
   }
 }
@@ -1242,7 +1264,7 @@ export class MemoryStore {
 /** A file that is missing is normal. One that cannot be read is worth a warning, but not worth stopping for. */
 function quoteFile(path: string, run: Run): string | undefined {
   try {
-    if (stat(path)) return `# ${basename(path)}\n${readText(path).trim()}`;
+    if (stat(path)) return `# ${basename(path)}\n${run.agent.secrets.mask(readText(path).trim())}`;
   } catch (error) {
     run.warn(`Skipped: ${describe(error)}`);
   }
@@ -1266,8 +1288,8 @@ const CLAUSE = /[,;:]\s|[，；：、]/g;
 const PROSE_BREAKS = [PARAGRAPH, SENTENCE, CLAUSE, /\s/g];
 const CODE_BREAKS = [/\n/g, /(?<=\S)[ \t]/g]; // the end of a line, or of a word: full stops mean nothing in code
 // In Markdown, a code block lies between two "fences": lines of ``` or ~~~. The first may name a language, as in ```py.
-const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}(?!.*`)|~{3,8}(?!~)))(.*)/gm; // an indent, the marks, then the rest
-const ONLY_FENCES = /^(\s*(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\2[`~]*)?\s*$/; // blank, or as empty as ```py⏎```
+const FENCE_LINE = /^([ \t]{0,8}(?:`{3,8}|~{3,8}))(.*)/gm; // the marks with their indent, then the rest of the line
+const EMPTY_CODE = /^(`{3,}|~{3,})[\w+#-]{0,12}\s*\n\s*\1[`~]*$/; // as ```py⏎```
 type Fence = { line: string; marks: string; end: number }; // " ```py", " ```" with its indent, and the line's end
 export class BlockChunker {
   private buffer = "";
@@ -1285,7 +1307,7 @@ export class BlockChunker {
       while (this.buffer.length > this.limit + LOOKAHEAD) blocks.push(this.cutOneBlock());
     }
     while (isLast && this.buffer) blocks.push(this.cutOneBlock());
-    return blocks.filter((block) => !ONLY_FENCES.test(block));
+    return blocks.filter((block) => block.trim() && !EMPTY_CODE.test(block.trim()));
   }
 
   private cutOneBlock(): string {
@@ -1316,10 +1338,11 @@ function scanFences(text: string, limit: number): { codeEdge: number; openFence?
   let openFence: Fence | undefined;
   let codeEdge = 0;
   for (const match of text.matchAll(FENCE_LINE)) {
-    const [line, marks, restOfLine] = match;
+    const [line, marks, rest] = match;
+    if (rest.includes(marks.slice(-1))) continue; // as in ```ls```, which is no fence
     const end = match.index + line.length;
     // A fence is closed by a line of at least as many of the same marks, and nothing else.
-    const closes = openFence && marks.trim().startsWith(openFence.marks.trim()) && !restOfLine.trim();
+    const closes = openFence && marks.trim().startsWith(openFence.marks.trim()) && !rest.trim();
     if (closes && end <= limit) {
       openFence = undefined;
       codeEdge = end; // just after a code block
@@ -1371,6 +1394,8 @@ const FLAGS = {
   workspace: { type: "string", short: "w", help: "-w, --workspace DIR   where tools work" },
   yes: { type: "boolean", short: "y", help: "-y, --yes             approve every risky tool call" },
   model: { type: "string", help: "--model NAME          in place of LLM_MODEL" },
+  system: { type: "string", help: "--system TEXT         in place of the opening of the system prompt" },
+  tools: { type: "string", help: "--tools NAME[,NAME]   keep only these tools" },
   use: { type: "string", multiple: true, help: "--use NAME[,NAME]     load extensions, by name or by path" },
   plain: { type: "boolean", help: "--plain               this file by itself, with no companion" },
   "max-steps": { type: "string", help: "--max-steps N         model calls in one run (50)" },
@@ -1450,7 +1475,8 @@ export class Terminal {
     else if (event.type === "assistant" && isLive && event.text) this.write(STDOUT, "\n");
     else if (event.type === "block") this.write(IS_SCREEN ? STDOUT : STDERR, `${event.text}\n── ✂ ──\n`);
     else if (event.type === "tool_call") this.call = `${event.name} ${brief(JSON.stringify(event.args))}`;
-    else if (event.type === "observation") this.log(`${event.ok ? "✓" : "✗"} ${this.call} → ${brief(event.output)}`);
+    else if (event.type === "observation" && event.ok) this.log(`✓ ${this.call} → ${brief(event.output)}`, "dim");
+    else if (event.type === "observation") this.log(`✗ ${this.call} → ${brief(event.output)}`);
     else if (event.type === "retry") this.log(`↻ ${event.kind}, wait ${event.waitMs} ms: ${event.message}`, "yellow");
     else if (event.type === "final") printSummary(event, this);
     else if ("message" in event) this.log(`${event.type}: ${event.message}`, event.type === "error" ? "red" : "yellow");
@@ -1466,7 +1492,7 @@ async function main(): Promise<number> {
   let agent: Agent | undefined;
   try {
     const { values: flags, positionals } = parseArgs({ options: FLAGS, allowPositionals: true });
-    assignGiven(terminal, { flags, prompt: positionals.join(" "), session: flags.session });
+    Object.assign(terminal, { flags, prompt: positionals.join(" "), session: flags.session ?? terminal.session });
     if (flags.help) terminal.write(STDOUT, `${HELP}\n`);
     else agent = await createAgent(optionsFor(terminal));
     if (!agent || terminal.isDone) return EXIT_CODES.done; // --help or --skills, which need no run
@@ -1487,18 +1513,20 @@ function optionsFor(terminal: Terminal): Options {
   const maxSteps = parseSetting("--max-steps", COUNT, flags["max-steps"]);
   const chunk = parseSetting("--chunk", { ...COUNT, minimum: MIN_BLOCK }, flags.chunk);
   const approve: Agent["approve"] = (call, run) => flags.yes || terminal.approve(call, run);
-  const { plain, workspace } = flags;
-  return { ...readSettings(flags.model), use, maxSteps, chunk, approve, plain, workspace, terminal, log: terminal.log };
+  const tools = flags.tools === undefined ? undefined : splitList(flags.tools);
+  const { plain, workspace, system } = flags;
+  const chosen = { use, tools, maxSteps, chunk, plain, workspace, system };
+  return { ...readSettings(flags.model), ...chosen, approve, terminal, log: terminal.log };
 }
 
 async function serveUser(agent: Agent, terminal: Terminal): Promise<number> {
   const { flags, prompt } = terminal;
   if (!agent.model && !flags.skills) throw new Error(NO_MODEL); // only now, since an extension may have supplied one
   const isAlone = agent.plain || !stat(COMPANIONS);
-  const isPiped = !fs.fstatSync(STDIN).isCharacterDevice();
   const isOtherProtocol = !["", "chat"].includes(agent.protocolName); // §4 knows only chat completions
-  const needsCompanion = !agent.baseUrl || isOtherProtocol || isPiped || flags.continue || flags.skills;
-  if (isAlone && needsCompanion) throw new Error(ALONE);
+  const needsCompanion = !agent.baseUrl || isOtherProtocol || flags.continue || flags.skills;
+  const hasPipedInput = () => !isatty(STDIN) && unlessAborted(terminal.turn.signal, process.stdin.some(Boolean));
+  if (isAlone && (needsCompanion || (await hasPipedInput()))) throw new Error(ALONE);
   if (!prompt) return converse(agent, terminal);
   const { status } = await terminal.run(agent, prompt);
   return EXIT_CODES[status];
@@ -1529,6 +1557,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
 // ─── Appendix A: settings and schemas ────────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
+const COUNT = { type: "integer", minimum: 1 };
 const SECONDS = { type: "number", minimum: 0.01 };
 // NAME="value", NAME='value' or NAME=value. Not util.parseEnv: that spoils "{\"a\":1}" and "C:\new".
 const ENV_LINE = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))/gm;
@@ -1560,7 +1589,7 @@ export const setting = (name: string) => process.env[name]?.trim() || undefined;
 // line stops that, but only for the installed command.) So we delete each variable that we were not started with.
 function dropWhatBunLoaded(): void {
   const hasEnvFile = listFolder(".").some((name) => name.startsWith(".env"));
-  if (!process.versions.bun || !hasEnvFile) return;
+  if (!process.versions.bun || !hasEnvFile || process.platform === "win32") return;
   const ps = ["/bin/ps", "eww", String(process.pid)]; // for macOS, which has no /proc
   const atStart = attempt(() => fs.readFileSync("/proc/self/environ")) ?? Bun.spawnSync(ps, { env: {} }).stdout;
   const shellNames = String(atStart).match(/[^\0\s=]+(?==)/g); // the NAME of each NAME=value, split by NUL or space
@@ -1606,7 +1635,9 @@ export function validate(value: unknown, schema: Schema, where: string): void {
 
 // ─── Appendix B: files, processes, small helpers, and the start ──────────────────────────────────────────────────────
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;
-const BYTE_ORDER_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" }; // as Windows saves files
+const BYTE_ORDER_MARK = "\ufeff"; // Windows editors begin a file with this
+const UTF_16_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" };
+const LINE_END = /\r\n|\r|\n/;
 const GRACE_MS = 500; // how long a cancelled tool has to report what it got done
 /** A signal that fires when the time is up, or when `outer` does. Clear the timer when the work is over. */
 export function deadline(seconds: number, outer: AbortSignal): { signal: AbortSignal; timer: NodeJS.Timeout } {
@@ -1648,18 +1679,40 @@ export function decode(bytes: Buffer, name: string, lossy = false): string {
   if (text === undefined || text.includes("\0")) throw new Error(`${name} is binary, or not saved as UTF-8.`);
   return text.replace(/\r\n?/g, "\n");
 }
-export const encodingOf = (bytes: Buffer) => (BYTE_ORDER_MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8") as "utf-8";
+export const encodingOf = (bytes: Buffer) => (UTF_16_MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8") as "utf-8";
 export const readText = (path: string, { lossy = false } = {}) => decode(readBytes(path), path, lossy);
 
+/** For a file that is to be changed. Each byte is kept, so what is not changed can be written back as it was. */
+export function readExactly(path: string): string {
+  const bytes = readBytes(path);
+  if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and a change would damage it.`);
+  return bytes.toString();
+}
+
+/** Writing to a file empties it first, so a kill or a full disk would tear it. A draft takes its place in one step. */
+export function replaceFile(target: string, content: string | Uint8Array, modeIfNew = 0o666): void {
+  const path = followLinks(target);
+  const old = stat(path);
+  const hasOtherNames = old && old.nlink > 1; // "hard links", which a rename would leave with the old content
+  if (old) fs.accessSync(path, fs.constants.W_OK); // a rename would not ask
+  fs.mkdirSync(dirname(path), { recursive: true, mode: modeIfNew === 0o600 ? 0o700 : 0o777 });
+  const draft = join(dirname(path), `.${randomId()}.tmp`);
+  try {
+    fs.writeFileSync(draft, content, { mode: old?.mode ?? modeIfNew, flush: true });
+    if (old) attempt(() => fs.chownSync(draft, old.uid, old.gid));
+    if (old) attempt(() => fs.chmodSync(draft, old.mode));
+    if (!hasOtherNames) fs.renameSync(draft, path);
+  } finally {
+    fs.rmSync(draft, { force: true });
+  }
+  if (hasOtherNames) fs.writeFileSync(path, content, { flush: true }); // the draft has shown that there is room
+}
+
 export function readJsonLines(path: string, onDamage?: (lineNumber: number) => void): Args[] {
-  if (!stat(path)) return [];
-  const lines = fs.readFileSync(path, "utf8").split("\n");
-  return lines.flatMap((line, at) => {
-    const value = parseJson(line.trim());
-    if (isObject(value)) return [value];
-    if (line.trim()) onDamage?.(at + 1);
-    return [];
-  });
+  const lines = stat(path) ? fs.readFileSync(path, "utf8").split("\n") : [];
+  const values = lines.map((line) => parseJson(line.trim()));
+  for (const [at, line] of lines.entries()) if (line.trim() && !isObject(values[at])) onDamage?.(at + 1);
+  return values.filter(isObject);
 }
 
 /** The file is private to this user. If a crash tore its last line, that is ended first, or it would swallow ours. */
@@ -1699,13 +1752,6 @@ export function listFolder(folder: string): string[] {
   return names.sort().map((name) => join(folder, name));
 }
 
-/** Like Object.assign, but a field that is undefined leaves the default as it is. */
-function assignGiven(target: object, fields: object): void {
-  for (const [name, value] of Object.entries(fields)) {
-    if (value !== undefined) Reflect.set(target, name, value);
-  }
-}
-
 /** For things that may fail without that being news. The result is then undefined. */
 export function attempt<T>(action: () => T): T | undefined {
   try {
@@ -1730,6 +1776,7 @@ export function localDate(daysAhead = 0): string {
 export const isObject = (value: unknown): value is Args => Object(value) === value && !Array.isArray(value);
 export const asObject = (value: unknown): Args => (isObject(value) ? value : {});
 export const parseJson = (text: string): unknown => attempt(() => JSON.parse(text));
+const withoutUnset = (fields: object) => Object.fromEntries(Object.entries(fields).filter(([, v]) => v !== undefined));
 export const brief = (text: string, limit = 60) => clip(text, limit, " … ").replace(/\s+/g, " "); // on one line
 export const randomId = () => crypto.randomUUID().slice(-9);
 export const isWithin = (path: string, folder: string) => (path + sep).startsWith(join(folder, sep));

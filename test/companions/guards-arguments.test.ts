@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { repairFields } from "../../skills/companions/guards/arguments.ts";
-import { validateAll } from "../../skills/companions/guards/schema.ts";
+import { validateAll } from "../../skills/shared/schema.ts";
 import { asks, stage } from "../helpers.ts";
 import { use } from "./guards-helpers.ts";
 import { labelsOf } from "./skill-helpers.ts";

@@ -1,7 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { tidy } from "../../skills/companions/guards/tidy.ts";
+import { tidy } from "../../skills/shared/tidy.ts";
 import { asks, KEY, SLOW, says, stage } from "../helpers.ts";
 import { use } from "./guards-helpers.ts";
 

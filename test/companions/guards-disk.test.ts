@@ -1,7 +1,8 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { chmodSync, chownSync, linkSync, readdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { withSpareCopy, writeWhole } from "../../skills/companions/guards/safe-writes.ts";
+import { replaceFile } from "../../agent-loop-mini.ts";
+import { withSpareCopy } from "../../skills/companions/guards/safe-writes.ts";
 import { asks, SLOW, stage } from "../helpers.ts";
 import { use } from "./guards-helpers.ts";
 
@@ -78,18 +79,18 @@ test("a file that another program has just saved is neither written nor put back
   expect(scene.read("a")).toBe("theirs");
 });
 
-test("writeWhole keeps a file's mode, owner and links, and replaces nothing but a file", async () => {
+test("replaceFile keeps a file's mode, owner and links, and replaces nothing but a file", async () => {
   const scene = await stage();
   const path = scene.write("a", "old");
   if (isRoot) chownSync(path, 1234, 1234);
   chmodSync(path, 0o666);
   const before = modeAndOwner(path);
   symlinkSync(path, join(scene.work, "soft"));
-  writeWhole(join(scene.work, "soft"), "one");
+  replaceFile(join(scene.work, "soft"), "one");
   expect([scene.read("a"), modeAndOwner(path)]).toEqual(["one", before]);
   linkSync(path, join(scene.work, "hard"));
-  writeWhole(path, "two");
+  replaceFile(path, "two");
   expect(scene.read("hard")).toBe("two");
   Bun.spawnSync(["mkfifo", join(scene.work, "pipe")]);
-  expect(() => writeWhole(join(scene.work, "pipe"), "")).toThrow("not a regular file");
+  expect(() => replaceFile(join(scene.work, "pipe"), "")).toThrow("not a regular file");
 });

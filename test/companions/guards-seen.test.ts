@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { appendFileSync, rmSync } from "node:fs";
-import { fingerprintOf } from "../../skills/companions/guards/seen.ts";
+import { fingerprintOf } from "../../skills/shared/fingerprint.ts";
 import { asks, refuses, SLOW, says, stage } from "../helpers.ts";
 import { numbered, use } from "./guards-helpers.ts";
 

@@ -2,7 +2,7 @@ import { expect, setDefaultTimeout, test } from "bun:test";
 import { appendFileSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { SessionManager } from "../../agent-loop-mini.ts";
-import { ownSessions } from "../../skills/companions/sessions/list.ts";
+import { ownSessions } from "../../skills/shared/sessions.ts";
 import { PROJECT, SLOW, says, stage, until } from "../helpers.ts";
 
 setDefaultTimeout(SLOW);

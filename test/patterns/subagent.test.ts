@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { ownSessions } from "../../skills/companions/sessions/list.ts";
+import { ownSessions } from "../../skills/shared/sessions.ts";
 import { asks, frame, refuses, says, sse, stage, until } from "../helpers.ts";
 
 const use = ["subagent"];

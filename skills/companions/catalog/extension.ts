@@ -26,7 +26,7 @@ export default function (agent: Agent): void {
           room -= length;
           continue;
         }
-        skill.front["disable-model-invocation"] = "true";
+        skill.front = `disable-model-invocation: true\n${skill.front}`;
         leftOut.set(run, (leftOut.get(run) ?? 0) + 1);
       }
     },

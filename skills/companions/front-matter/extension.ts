@@ -6,21 +6,30 @@
 
 import { constants } from "node:fs";
 import { basename, delimiter, join, resolve } from "node:path";
-import { type Agent, type Args, asObject, installedExtensions, readSkill, stat } from "../../../agent-loop-mini.ts";
-import { parseValue } from "./yaml.ts";
+import {
+  type Agent,
+  type Args,
+  asObject,
+  fieldIn,
+  installedExtensions,
+  readSkill,
+  stat,
+} from "../../../agent-loop-mini.ts";
+import { entriesIn, parseValue } from "./yaml.ts";
 
-const MORE_THAN_PLAIN = /["'#|>]|\n\s*\n/; // quotes may hold escapes, # starts a comment, and line breaks may count
+const MORE_THAN_PLAIN = /["'#|>]|\n\s*\n|\n\S/; // quotes may hold escapes, # starts a comment, and line breaks may count
 const asList = (value: unknown): string[] => (value ? [value].flat().map(String) : []);
 
 export default function (agent: Agent): void {
   agent.hooks.push({
     onSkill(skill) {
+      const entries = entriesIn(skill.front);
       for (const field of ["name", "description"] as const) {
-        const written = skill.front[field] ?? "";
-        const value = MORE_THAN_PLAIN.test(written) && parseValue(written);
+        const written = entries[field] ?? "";
+        const value = (MORE_THAN_PLAIN.test(written) || !fieldIn(skill.front, field)) && parseValue(written);
         if (value && typeof value === "string") skill[field] = value;
       }
-      const { openclaw, clawdbot } = asObject(parseValue(skill.front.metadata ?? "")); // its name, and its old one
+      const { openclaw, clawdbot } = asObject(parseValue(entries.metadata ?? "")); // its name, and its old one
       const gates = asObject(openclaw ?? clawdbot);
       skill.off ??= closedGate(gates);
       if (skill.off) return;

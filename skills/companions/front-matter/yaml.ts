@@ -11,6 +11,15 @@ const DOUBLE_QUOTED = /^"((?:\\.|[^"\\])*)"\s*(?:#.*)?$/s;
 const SINGLE_QUOTED = /^'((?:''|[^'])*)'\s*(?:#.*)?$/s;
 // One piece of [a, b] or {a: b}: a quoted string, a comment, a trailing comma, or a bare word.
 const FLOW_TOKEN = /"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|#.*|,(?=(?:\s|#.*\n)*[\]}])|[^\s,:[\]{}](?:[^,:[\]{}\n]|:\S)*/g;
+const TOP_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m;
+
+/** Each value of a front matter, as it was written. */
+export function entriesIn(front: string): Record<string, string> {
+  const parts = front.split(TOP_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
+  const entries: Record<string, string> = {};
+  for (let at = 0; at < parts.length; at += 2) entries[parts[at]] = parts[at + 1];
+  return entries;
+}
 
 // Without the common indentation, each item of a list or map starts at the margin, and owns the lines up to the next.
 function parseYaml(indented: string): unknown {

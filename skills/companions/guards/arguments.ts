@@ -3,10 +3,9 @@
 //
 //   {"offset":"41","limit":0,"argv":null}   →   {"offset":41}
 
-import { readdirSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
 import type { Args, Run } from "../../../agent-loop-mini.ts";
-import { asObject, attempt, isObject, locate, parseJson, readableFolders, stat } from "../../../agent-loop-mini.ts";
+import { asObject, isObject, parseJson } from "../../../agent-loop-mini.ts";
+import { withRealName } from "../../shared/look-alikes.ts";
 
 const ZERO_MEANS_UNSET = ["offset", "limit", "timeout"];
 const ONE_WORD = /^[\w./+-]+$/;
@@ -60,31 +59,10 @@ export function joinCommand(args: Args): Args {
   return { ...others, argv: argv[0] === command ? argv : [command, ...argv] };
 }
 
-/** macOS puts a narrow space in a screenshot's name, and may write é as two characters. A model does neither. */
-export function withRealName(args: Args, run: Run): Args {
-  const { path } = args;
-  if (typeof path !== "string" || stat(resolve(run.agent.workspace, path))) return args;
-  const found = attempt(() => lookAlike(locate(path, readableFolders(run))));
-  return found ? { ...args, path: found } : args;
-}
-
 /** For a write. A new name may be meant to differ, so it means the old file only if the model read it by that name. */
 export function withNameAsRead(args: Args, run: Run): Args {
   const real = withRealName(args, run);
   if (real === args) return args;
   const calls = run.messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
   return calls.some((call) => call.name === "read_file" && call.args?.path === args.path) ? real : args;
-}
-
-/** The path itself if it exists, or else the only one that looks the same. */
-function lookAlike(path: string): string | undefined {
-  if (stat(path)) return path;
-  const folder = lookAlike(dirname(path));
-  if (!folder) return undefined;
-  const names = readdirSync(folder).filter((name) => asItLooks(name) === asItLooks(basename(path)));
-  return names.length === 1 ? join(folder, names[0]) : undefined;
-}
-
-function asItLooks(name: string): string {
-  return name.normalize("NFKC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[‐-―]/g, "-");
 }

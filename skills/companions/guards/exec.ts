@@ -4,12 +4,19 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Args, Hooks, Run } from "../../../agent-loop-mini.ts";
-import { clip, describe, listFolder, MAX_FILE_BYTES, MAX_HELD_OUTPUT, stat } from "../../../agent-loop-mini.ts";
+import {
+  clip,
+  describe,
+  listFolder,
+  MAX_FILE_BYTES,
+  MAX_HELD_OUTPUT,
+  replaceFile,
+  stat,
+} from "../../../agent-loop-mini.ts";
+import { fingerprintOf } from "../../shared/fingerprint.ts";
+import { keptOutputFolder, pageSize } from "../../shared/page-size.ts";
+import { tidy } from "../../shared/tidy.ts";
 import { commandHint, withHint } from "./hints.ts";
-import { keptOutputFolder, pageSize } from "./pages.ts";
-import { writeWhole } from "./safe-writes.ts";
-import { fingerprintOf } from "./seen.ts";
-import { tidy } from "./tidy.ts";
 
 const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
 const KEPT_OF_FLOOD = 1_000_000; // of more than the file holds, the middle is lost anyway, and tidying all is costly
@@ -59,7 +66,7 @@ function keep(output: string, run: Run): string {
   // Named by its content, so that the same output gives the same result, and a repeat can be told.
   const path = join(folder, `${run.session}@${fingerprintOf(bytes).slice(0, NAME_LENGTH)}.txt`);
   try {
-    writeWhole(path, bytes, 0o600);
+    replaceFile(path, bytes, 0o600);
   } catch (error) {
     return `It could not be kept: ${describe(error)}`; // the command has run, so its two ends are still worth having
   }

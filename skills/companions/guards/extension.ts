@@ -3,9 +3,11 @@
 // its place is left alone. Most runs use few tools, so the care for each is loaded at its first call.
 
 import { type Agent, type Args, clip, type Run, setting, type Tool } from "../../../agent-loop-mini.ts";
-import { joinCommand, repairFields, withNameAsRead, withRealName } from "./arguments.ts";
-import { keptOutputFolder } from "./pages.ts";
-import { checkTheRest } from "./schema.ts";
+import { withRealName } from "../../shared/look-alikes.ts";
+import { keptOutputFolder } from "../../shared/page-size.ts";
+import { checkTheRest } from "../../shared/schema.ts";
+import { UNATTENDED } from "../../shared/unattended.ts";
+import { joinCommand, repairFields, withNameAsRead } from "./arguments.ts";
 
 /** The care for one tool: a module with these exports. `plain` runs the tool as the main file has it. */
 type Guard = {
@@ -19,16 +21,6 @@ type Repair = (args: Args, run: Run) => Args;
 const MAX_COMMAND_SECONDS = 3600;
 const MAX_QUOTED_FILE = 32_000;
 const SWEEP_EVERY = 8_000_000; // characters of a command's output
-// Nobody is there to page through output or close an editor. `true` is an editor that accepts what it is shown.
-export const UNATTENDED = {
-  PAGER: "cat",
-  GIT_PAGER: "cat",
-  EDITOR: "true",
-  VISUAL: "true",
-  GIT_EDITOR: "true",
-  GIT_SEQUENCE_EDITOR: "true",
-  GIT_TERMINAL_PROMPT: "0",
-};
 
 /** By a guarded tool's `execute`, so that a tool which does something else by the same name gets none. */
 const ownRepairs = new WeakMap<Tool["execute"], Repair>();
@@ -36,12 +28,16 @@ const ownRepairs = new WeakMap<Tool["execute"], Repair>();
 export default function (agent: Agent): void {
   agent.secrets.hide(setting("TELEGRAM_BOT_TOKEN") ?? "");
   agent.commandEnv = { ...agent.commandEnv, ...UNATTENDED, TELEGRAM_BOT_TOKEN: undefined };
-  agent.repairArgs = repairArgs;
-  agent.hooks.push({ onStart: () => agent.readableFolders.push(keptOutputFolder(agent)) });
+  agent.hooks.push({ repairArgs, onStart: () => agent.readableFolders.push(keptOutputFolder(agent)) });
   capQuotedFiles(agent);
   if (process.versions.bun) sweepDuringFloods(agent);
 
-  wrap(agent, "read_file", { load: () => import("./read.ts"), repair: withRealName });
+  wrap(agent, "read_file", {
+    load: () => import("./read.ts"),
+    repair: withRealName,
+    describe: "Give only path, unless a result was cut: then offset is the line to start at.",
+    optional: { offset: { type: "integer", minimum: 1 }, limit: { type: "integer", minimum: 1 } },
+  });
   wrap(agent, "write_file", { load: () => import("./write.ts"), repair: withNameAsRead });
   wrap(agent, "edit_file", { load: () => import("./edit.ts"), repair: withRealName });
   wrap(agent, "save_memory", {

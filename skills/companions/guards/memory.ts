@@ -4,8 +4,15 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import type { Args, Layer, Run } from "../../../agent-loop-mini.ts";
-import { encodingOf, KEY_MASK, listFolder, MemoryStore, readBytes, readText } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "./safe-writes.ts";
+import {
+  encodingOf,
+  KEY_MASK,
+  listFolder,
+  MemoryStore,
+  readBytes,
+  readText,
+  replaceFile,
+} from "../../../agent-loop-mini.ts";
 import { savedLike } from "./style.ts";
 
 type Note = { text: string; layer: Layer; replaces?: string };
@@ -29,7 +36,7 @@ export async function execute(note: Note, run: Run, plain: (args: Args) => Promi
     run.emit({ type: "detail", label: "known fact", data: note.text });
     return `That is in ${basename(path)} already.`;
   }
-  if (encodingOf(readBytes(path)) !== "utf-8") writeWhole(path, known); // the new line will be in UTF-8
+  if (encodingOf(readBytes(path)) !== "utf-8") replaceFile(path, known); // the new line will be in UTF-8
   return plain(note);
 }
 
@@ -40,7 +47,7 @@ function correct({ text }: Note, { path, lines, at }: Match, run: Run): string {
     throw new Error(`Nothing changed: ${KEY_MASK} is not the real key.`);
   const others = lines.toSpliced(at, 1);
   const edited = fact && !hasFact(others, fact) ? lines.with(at, `- ${fact}`) : others;
-  writeWhole(path, savedLike(readBytes(path), edited.join("\n")));
+  replaceFile(path, savedLike(readBytes(path), edited.join("\n")));
   // The file's tool can only add a line. This one was changed where it stood, or taken out.
   run.emit({ type: "detail", label: "corrected fact", data: { old, fact } });
   return `${fact ? "Corrected" : "Forgot"} this line of ${basename(path)}: ${old}`;

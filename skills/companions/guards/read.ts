@@ -4,12 +4,14 @@
 //   [259 more lines: use offset 42]
 
 import { isUtf8 } from "node:buffer";
-import type { Args, Read, Run } from "../../../agent-loop-mini.ts";
-import { AFTER_LINE_BREAK, locate, readableFolders, readBytes } from "../../../agent-loop-mini.ts";
+import type { Args, Run } from "../../../agent-loop-mini.ts";
+import { locate, readableFolders, readBytes } from "../../../agent-loop-mini.ts";
+import { pageSize } from "../../shared/page-size.ts";
 import { pathHint, withHint } from "./hints.ts";
-import { pageSize } from "./pages.ts";
-import { fingerprintOf, LAST_LINE, markRead } from "./seen.ts";
 
+type Read = { path: string; offset?: number; limit?: number };
+
+const AFTER_LINE_BREAK = /(?<=\n)/;
 const NOT_UTF_8 =
   "\n[This file is not UTF-8. Each \uFFFD stands for a letter that was lost, so change it only with exec.]";
 
@@ -20,24 +22,22 @@ export function preview({ path }: Read, run: Run): undefined {
 
 export async function execute(read: Read, run: Run, plain: (args: Args) => Promise<string>): Promise<string> {
   const { path, offset = 1, limit = Infinity } = read;
-  const rest = await plain({ ...read, limit: undefined }).catch((error) => {
+  const text = await plain({ path }).catch((error) => {
     throw withHint(error, pathHint(path, run.agent.workspace), run);
   });
-  const lines = run.agent.secrets.mask(rest).split(AFTER_LINE_BREAK);
+  const allLines = run.agent.secrets.mask(text).split(AFTER_LINE_BREAK);
+  if (offset > allLines.length)
+    throw new Error(`offset ${offset} is past the end of ${path}, line ${allLines.length}.`);
+  const lines = allLines.slice(offset - 1);
   const size = pageSize(run.agent);
   const count = countThatFit(lines.slice(0, limit), size);
   const page = count > 0 ? lines.slice(0, count).join("") : startOfLongLine(lines[0], offset, size);
 
-  const real = locate(path, readableFolders(run));
-  const bytes = readBytes(real);
-  const to = count === lines.length ? LAST_LINE : offset + count - 1;
-  markRead(run, { path: real, fingerprint: fingerprintOf(bytes), from: offset, to }, page);
-
   // The file's tool has read to the end. The model gets one page of that, and is told how to go on.
-  if (to !== LAST_LINE) run.emit({ type: "detail", label: "one page", data: { path, offset, lines: count } });
+  if (count < lines.length) run.emit({ type: "detail", label: "one page", data: { path, offset, lines: count } });
   const passed = Math.max(count, 1); // a line that was cut is passed over too
   const more = passed < lines.length ? `[${lines.length - passed} more lines: use offset ${offset + passed}]` : "";
-  const isLossy = page.includes("\uFFFD") && !isUtf8(bytes);
+  const isLossy = page.includes("\uFFFD") && !isUtf8(readBytes(locate(path, readableFolders(run))));
   return page + more + (isLossy ? NOT_UTF_8 : "");
 }
 

@@ -2,7 +2,7 @@
 // saw: the byte order mark (BOM), UTF-16, and each line's own ending.
 
 import { type Edit, encodingOf } from "../../../agent-loop-mini.ts";
-import { inSlices } from "./slices.ts";
+import { inSlices } from "../../shared/slices.ts";
 
 const LINE = /([^\r\n]*)(\r\n|\r|\n)/gy; // its text, and its ending
 const BOM = "\uFEFF";

@@ -12,12 +12,17 @@ export default function (agent: Agent): void {
   const { terminal } = agent;
   if (!terminal || fstatSync(0).isCharacterDevice()) return;
   const typed = terminal.prompt;
+  let isJoined = false;
   agent.hooks.push({
     async onStart() {
       const hasOwnPrompt = terminal.prompt !== typed; // as the demo has
       if (!agent.model || terminal.isDone || hasOwnPrompt) return;
       const piped = await unlessAborted(terminal.turn.signal, readPipe(terminal));
       terminal.prompt = `${typed}\n\n${piped}`.trim();
+      isJoined = Boolean(typed && piped.trim()); // by itself, what is piped is the user's prompt
+    },
+    beforeRun(run) {
+      if (isJoined && run.session === terminal.session) run.origin = { kind: "pipe", typed };
     },
   });
 }

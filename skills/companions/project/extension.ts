@@ -9,35 +9,31 @@ import { type Agent, holdsSecrets, isWithin } from "../../../agent-loop-mini.ts"
 export default function (agent: Agent): void {
   const [top] = repositoryFolders(agent.workspace);
   agent.skillFolders.splice(1, 0, join(top, ".agents", "skills")); // just after the workspace's own
-  agent.skillFolders.push(...[agent.workspace, top, homedir()].map((place) => join(place, ".claude", "skills")));
+  const places = agent.isGuest ? [agent.workspace, top] : [agent.workspace, top, homedir()];
+  agent.skillFolders.push(...places.map((place) => join(place, ".claude", "skills")));
   agent.skillFolders = [...new Set(agent.skillFolders)];
 
-  let ours: string[] = [];
-  let refused: string[] = [];
   agent.hooks.push({
     // For each run, since a checkout may have changed the files. The nearest comes last, to have the last word.
-    beforeRun() {
+    systemPrompt(run) {
       const folders = repositoryFolders(agent.workspace);
       const found = folders.map((folder) => join(folder, "AGENTS.md")).filter((path) => existsSync(path));
-      const others = agent.ruleFiles.filter((path) => !ours.includes(path));
-      refused = found.filter((path) => leadsAstray(path, folders[0]));
-      ours = found.filter((path) => !refused.includes(path));
-      agent.ruleFiles = [...ours, ...others];
-    },
-    systemPrompt(run): undefined {
+      const refused = found.filter((path) => leadsAstray(path, folders[0], agent));
+      const ours = found.filter((path) => !refused.includes(path));
       // Whatever is pasted into the system prompt goes to the model's server, and nobody is asked first.
       for (const path of refused) run.warn(`Skipped: ${path} leads outside the workspace, or to a file of secrets.`);
       // The project's rules were found from the top of its repository down, and pasted into the system prompt.
       if (ours.length > 0) run.emit({ type: "detail", label: "project rules", data: ours });
+      return ours.map((path) => agent.quoteFile(path, run)).join("\n\n");
     },
   });
 }
 
 /** A stranger's AGENTS.md could be a link to your secrets. It may lead up to other rules, but to nothing else. */
-function leadsAstray(path: string, top: string): boolean {
+function leadsAstray(path: string, top: string, agent: Agent): boolean {
   const real = realpathSync(path);
   const reach = real.endsWith(".md") ? top : dirname(path);
-  return !isWithin(real, reach) || holdsSecrets(real);
+  return !isWithin(real, reach) || holdsSecrets(path, agent);
 }
 
 /** The folders from the top of the git repository down to this one. Outside a repository, this one alone. */

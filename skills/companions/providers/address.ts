@@ -4,10 +4,9 @@
 //   https://host/v1     https://host/v1/     https://host/v1/chat/completions?api-version=2
 
 import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { ENDPOINT } from "../../shared/model.ts";
 import type { Layer } from "./attempt.ts";
 
-/** The path that a protocol adds to the base URL. */
-export const ENDPOINT = /\/(chat\/completions|responses|messages)\/*(?=\?|$)/;
 const END_SLASHES = /\/+$/;
 
 export const tidyAddress: Layer = (inner, { run: { agent } }) => {

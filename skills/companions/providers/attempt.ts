@@ -2,8 +2,6 @@
 
 import type { Agent, Args, Exchange, Question, Reply, Run } from "../../../agent-loop-mini.ts";
 
-export const BYTES_PER_TOKEN = 4; // for a guess, where the server gives no count
-
 /** Takes an exchange, and returns one that does a little more. */
 export type Layer = (inner: Exchange, attempt: Attempt) => Exchange;
 /** The inner layers fill in the last three fields, for watch.ts. */

@@ -1,7 +1,7 @@
 // The dialects of chat completions. Dozens of servers call themselves compatible, and no two stream quite alike.
 // Each frame is changed into the standard shape here, and then read by the file's own code.
 
-import { type Args, type Reply, randomId } from "../../../agent-loop-mini.ts";
+import type { Args, Reply } from "../../../agent-loop-mini.ts";
 import { type Layer, messagesOf } from "./attempt.ts";
 import { addEchoes, newEcho } from "./echoes.ts";
 
@@ -126,8 +126,7 @@ function completeCalls({ calls, finish }: Reply, slots: Slot[]): Args {
   const taken = new Set<string>();
   for (const [at, call] of calls.entries()) {
     const { id, name, json, signature } = slots[at];
-    call.id ||= id ?? "";
-    if (!call.id || taken.has(call.id)) call.id = randomId();
+    if (id && !taken.has(id)) call.id = id;
     taken.add(call.id);
     call.name ||= name || "unnamed";
     // No arguments is fine, unless the length limit cut them off.

@@ -2,7 +2,8 @@
 // refuse it, and so would the same model over another protocol. A seal can also go stale: Claude ties it to all that
 // came before, which a summary or a new memory changes, and OpenAI to an account, which the next key may change.
 
-import type { Agent, Args, Message, Run } from "../../../agent-loop-mini.ts";
+import type { Args, Message, Run } from "../../../agent-loop-mini.ts";
+import { modelId } from "../../shared/model.ts";
 import type { Attempt, WireMessage } from "./attempt.ts";
 
 /** `fields` go onto the reply's message, and `signatures` onto its calls, by id. */
@@ -11,9 +12,6 @@ type Echo = { model: string; fields: Args; signatures?: Args };
 const stale = new WeakSet<Echo>();
 const hasEchoes = new WeakMap<Run, boolean>(); // spares most runs a search of the history at each step
 const echoOf = (message: Message) => (message.role === "assistant" ? (message.echo as Echo | undefined) : undefined);
-
-/** The same name on another server is another model. */
-export const modelId = ({ model, baseUrl }: Agent): string => `${model}@${new URL(baseUrl).host}`;
 
 function ownerIn({ run, protocol }: Attempt): string {
   return protocol === "chat" ? modelId(run.agent) : `${modelId(run.agent)} over ${protocol}`;

@@ -3,7 +3,8 @@
 
 import type { Agent, Args, Exchange, Reply } from "../../../agent-loop-mini.ts";
 import { asObject, deadline, ModelError, parseJson } from "../../../agent-loop-mini.ts";
-import { type Attempt, BYTES_PER_TOKEN, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
+import { BYTES_PER_TOKEN } from "../../shared/model.ts";
+import { type Attempt, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
 
 type Part = { text?: string; image_url?: { url: string } };
 
@@ -87,7 +88,7 @@ function toNative({ role, content, reasoning, tool_calls, tool_call_id }: WireMe
 async function askOllama(agent: Agent, outer: AbortSignal, { path, body }: { path: string; body?: Args }) {
   const { signal, timer } = deadline(agent.idleSeconds, outer);
   const url = agent.baseUrl.replace(/(\/v1(?=[/?#]|$).*|\/*)$/, `/api/${path}`);
-  const key = agent.auth.soonest().secret;
+  const key = agent.auth.next().secret;
   const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
   const post = body && { method: "POST", body: JSON.stringify({ model: agent.model, stream: false, ...body }) };
   try {

@@ -2,7 +2,9 @@
 // what the file does not, and completes the count of tokens.
 
 import { type Args, deadline, type Reply, type Run } from "../../../agent-loop-mini.ts";
-import { BYTES_PER_TOKEN, type Layer } from "./attempt.ts";
+import { masker } from "../../shared/masker.ts";
+import { BYTES_PER_TOKEN } from "../../shared/model.ts";
+import type { Layer } from "./attempt.ts";
 
 const PING_PATIENCE = 5; // the file takes any bytes as a sign of life, but a server may send pings for ever
 const SHOWN_FRAMES = 3;
@@ -13,9 +15,10 @@ export const watchReply: Layer = (inner, attempt) => {
   const { idleSeconds, secrets } = run.agent;
   const { signal, timer } = deadline(idleSeconds * PING_PATIENCE, run.signal);
   timer.unref(); // nothing clears it after an attempt that failed
-  const mask = secrets.masker();
+  const mask = masker(run.agent);
+  const maskAnswer = masker(run.agent);
   const firstFrames: string[] = [];
-  const pieces: string[] = []; // those that the file has been given to show
+  let shown = ""; // what the file has been given to show
 
   function show(type: "text" | "reasoning", delta: string): void {
     if (delta && !question.isAside) run.emit({ type, delta });
@@ -28,8 +31,9 @@ export const watchReply: Layer = (inner, attempt) => {
     if (attempt.thought) show("reasoning", mask(attempt.thought));
     attempt.hasNews = false;
     attempt.thought = "";
-    if (words) pieces.push(words);
-    return words;
+    const safe = words && maskAnswer(words);
+    shown += safe;
+    return safe;
   }
 
   async function finish(): Promise<Reply> {
@@ -37,19 +41,20 @@ export const watchReply: Layer = (inner, attempt) => {
     const reply = await inner.finish();
     if (!reply.finish) return reply; // it broke off, perhaps in the middle of a key
     show("reasoning", mask(END).slice(0, -END.length));
-    // The file will show as much of the answer as lies past the length that it has shown. If what it has shown has
-    // turned out to be a thought, the start of the answer is missing, so we show that.
-    const answer = reply.answer ?? reply.text;
-    const shown = pieces.join("");
-    if (!answer.startsWith(shown)) {
-      const shownLength = secrets.masker()(shown).length;
-      show("text", `\n\n${secrets.mask(answer).slice(0, shownLength)}`);
-    }
+    // The end of the answer may have been held back. And what was shown may have turned out to be a thought.
+    const answer = secrets.mask(reply.answer ?? reply.text);
+    show("text", answer.startsWith(shown) ? answer.slice(shown.length) : `\n\n${answer}`);
 
     const written = JSON.stringify(attempt.written);
     const holdsKey = [written, ...firstFrames].some((json) => secrets.mask(json) !== json); // a frame may hold a piece
     // The reply came as frames like these. The file's parser found them, and its reader glued their pieces together.
-    if (!holdsKey) run.emit({ type: "detail", label: "raw reply", data: firstFrames.map((json) => JSON.parse(json)) });
+    if (!holdsKey)
+      run.emit({
+        type: "detail",
+        topic: "frames",
+        label: "The reply's first frames",
+        data: firstFrames.map((json) => JSON.parse(json)),
+      });
     addToUsage(reply, written.length, run);
     return reply;
   }

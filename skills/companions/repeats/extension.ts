@@ -20,7 +20,7 @@ function watchOneRun(): Hooks {
       if (event.type === "tool_call") step += JSON.stringify([event.name, inOrder(event.args)]);
       if (event.type === "observation") step += event.output;
       // This comes after any approval, so the user's time does not count.
-      if (event.type === "detail" && event.label === "checked call") callBegan = event.time;
+      if (event.type === "detail" && event.topic === "call") callBegan = event.time;
       const isPolling = event.type === "observation" && event.ok && event.time - callBegan >= POLLING_MS;
       const isAnswer = event.type === "assistant" && event.calls.length === 0;
       if (isPolling || isAnswer || event.type === "steer") lastStep = ""; // the count starts again

@@ -19,7 +19,7 @@ export default async function (agent: Agent): Promise<void> {
   agent.sessions = new PatientSessions(agent.home);
   const { terminal } = agent;
   if (!terminal?.flags.continue || terminal.flags.session) return;
-  const { ownSessions } = await import("./list.ts");
+  const { ownSessions } = await import("../../shared/sessions.ts");
   agent.hooks.push({
     onStart() {
       const [latest] = ownSessions(agent);

@@ -3,12 +3,13 @@
 
 import { resolve } from "node:path";
 import type { Agent, Run, Skill } from "../../../agent-loop-mini.ts";
+import { fieldIn } from "../../../agent-loop-mini.ts";
 import { unusedExtensions } from "../catalog/extension.ts";
 
 /** "/name text". A path, as in "/etc/hosts is what?", is only a prompt. */
 export const SLASH_COMMAND = /^\/(?<name>[\p{L}\d][^\s/]*)(?:\s+|$)(?<text>.*)/su;
 
-export const isForUser = ({ front }: Skill): boolean => !/^[\s"']*false/i.test(front["user-invocable"] ?? "");
+export const isForUser = ({ front }: Skill): boolean => !/^false/i.test(fieldIn(front, "user-invocable"));
 
 const whereItLives = ({ folder }: Skill): string =>
   `[This skill's own files are in ${folder}: {baseDir} and its relative paths to them start there. ` +

@@ -7,20 +7,17 @@
 //   user        stop, use yarn
 
 import type { Agent, Run } from "../../../agent-loop-mini.ts";
+import { inboxes, unheard } from "../../shared/inbox.ts";
 
 const SKIPPED = "skipped, because the user has sent a new message.";
-const inboxes = new WeakMap<Run, string[]>();
-
-/** The messages that the model has not been sent yet. */
-export const unheard = (run: Run): string[] => inboxes.get(run) ?? [];
 
 export default function (agent: Agent): void {
   const running = new Set<Run>();
 
-  agent.steer = (session, text) => {
+  agent.steer = (session, text, origin) => {
     const runs = [...running].filter((run) => run.session === session);
     const run = runs.find(({ messages }) => messages.length > 0) ?? runs.at(0); // the others wait for its lock
-    if (run) inboxes.set(run, [...unheard(run), agent.secrets.mask(text)]);
+    if (run) inboxes.set(run, [...(inboxes.get(run) ?? []), agent.secrets.maskFields({ text, origin })]);
     return run !== undefined;
   };
 
@@ -64,9 +61,10 @@ function beforeRequest(run: Run, overflowed: boolean): void {
 }
 
 function deliver(run: Run): void {
-  for (const text of unheard(run).splice(0)) {
+  for (const { text, origin } of inboxes.get(run)?.splice(0) ?? []) {
+    if (origin) run.hasReadOutside = true;
     // The user spoke during the run. That goes in between steps, so that no call is parted from its result.
-    run.save({ role: "user", text, source: "steer" });
-    run.emit({ type: "steer", text });
+    run.save({ role: "user", text, source: "steer", origin });
+    run.emit({ type: "steer", text, origin });
   }
 }

@@ -6,6 +6,7 @@
 
 import { stripVTControlCharacters } from "node:util";
 import { type Agent, type AgentEvent, brief, type Run, type ToolCall } from "../../../agent-loop-mini.ts";
+import { masker } from "../../shared/masker.ts";
 import { isInForeground } from "./keyboard.ts";
 import { fit } from "./layout.ts";
 import { type Screen, STDERR } from "./screen.ts";
@@ -67,7 +68,7 @@ export function watchActivity(agent: Agent, screen: Screen): void {
     const task = tasks.get(run);
     if (!task) return runCommand(argv, run, options);
     task.began = Date.now(); // the wait for approval is no part of the command's time
-    const mask = agent.secrets.masker();
+    const mask = masker(agent);
     const onOutput = (text: string): void => {
       options.onOutput?.(text);
       // Colour codes go first, since one in the middle of a key would hide it from the mask.

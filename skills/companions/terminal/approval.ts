@@ -30,7 +30,7 @@ export function approver(terminal: Terminal, ask: Read, alwaysAllowed: Set<strin
     if (ALWAYS.test(answer) || YES.test(answer)) return true;
     // The line goes whole: without its first word, "no tests, please" would say the opposite. And it goes to the
     // user's own session, even if a subagent is asking.
-    if (!NO.test(answer)) run.agent.steer(terminal.session, answer);
+    if (!NO.test(answer)) run.agent.steer?.(terminal.session, answer);
     return false;
   };
 }

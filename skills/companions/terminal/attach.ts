@@ -23,7 +23,7 @@ export function attach(agent: Agent, terminal: Terminal): void {
   const input = isatty(STDIN) && screen.canDraw ? new Input(agent, terminal, screen) : undefined;
   const readPrompt = input?.read ?? terminal.read.bind(terminal);
   const alwaysAllowed = new Set<string>();
-  const ask = input?.ask ?? askPlainly(readPrompt, (line) => agent.steer(terminal.session, line));
+  const ask = input?.ask ?? askPlainly(readPrompt, (line) => agent.steer?.(terminal.session, line));
   if (isatty(STDIN) && isatty(STDERR)) terminal.approve = approver(terminal, ask, alwaysAllowed);
   const modelNames = [flags.model ?? setting("LLM_MODEL") ?? ""]; // /model adds to these
   addCommands(agent, terminal, modelNames);

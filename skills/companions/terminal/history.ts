@@ -2,8 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, appendLine, attempt, describe, parseJson } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../guards/safe-writes.ts";
+import { type Agent, appendLine, attempt, describe, parseJson, replaceFile } from "../../../agent-loop-mini.ts";
 
 const KEPT_LINES = 500;
 const MAX_SAVED_LENGTH = 20_000; // a longer paste is remembered only until we exit
@@ -15,7 +14,7 @@ export function loadHistory(agent: Agent): string[] {
   const saved = attempt(() => readFileSync(pathOf(agent), "utf8").split("\n")) ?? [];
   const recent = saved.slice(-KEPT_LINES - 1); // the last is empty
   // Adding is safe with two terminals open, and rewriting is not. So the file is trimmed only now and then.
-  if (saved.length > 2 * KEPT_LINES) attempt(() => writeWhole(pathOf(agent), recent.join("\n")));
+  if (saved.length > 2 * KEPT_LINES) attempt(() => replaceFile(pathOf(agent), recent.join("\n")));
   return recent.map(parseJson).filter((line) => typeof line === "string");
 }
 

@@ -128,7 +128,7 @@ export class Input {
   }
 
   private interject(line: string, isCommand: boolean): void {
-    if (!isCommand && this.agent.steer(this.terminal.session, line)) {
+    if (!isCommand && this.agent.steer?.(this.terminal.session, line)) {
       this.hasSteered = true;
       this.reader?.finish(); // the call that was being asked about gives way
       this.echo(STEERING_PROMPT, line);

@@ -38,10 +38,7 @@ export class Screen {
 
   constructor(terminal: Terminal) {
     this.print = terminal.write.bind(terminal);
-    terminal.write = (output, text, colour) => {
-      const isCallThatWorked = output === STDERR && text.startsWith("✓"); // dim, so that answers and failures stand out
-      this.write({ output, text, colour: isCallThatWorked ? "dim" : colour });
-    };
+    terminal.write = (output, text, colour) => this.write({ output, text, colour });
     if (!this.canDraw) return;
     process.stderr.on("error", () => terminal.cancel({ leaving: true })); // the window was closed
     process.stderr.on("resize", () => this.draw());

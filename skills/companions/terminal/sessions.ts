@@ -1,7 +1,7 @@
 // Finding a conversation again: /sessions, /resume, and where a session was.
 
 import { type Agent, attempt, clip, stat, type Terminal } from "../../../agent-loop-mini.ts";
-import { ownSessions } from "../sessions/list.ts";
+import { ownSessions } from "../../shared/sessions.ts";
 import { readTurns, titleOf } from "./turns.ts";
 
 const MAX_LISTED = 20;

@@ -4,8 +4,8 @@
 // that prompt. We get this by playing the file from its start, which also sees behind any summary made since.
 
 import { type Agent, brief, type Message, type SessionEntry, stat, type Terminal } from "../../../agent-loop-mini.ts";
+import { betweenRuns } from "../../shared/between-runs.ts";
 import { answerIn } from "../providers/thinking.ts";
-import { betweenRuns } from "../sessions/between-runs.ts";
 
 /** Before the prompt, the history was the first `length` of `messages`. */
 type Turn = { prompt: string; answer: string; before: { messages: Message[]; length: number } };

@@ -5,7 +5,7 @@
 
 import { join } from "node:path";
 import { type Agent, type AgentEvent, readJsonLines, type Usage } from "../../../agent-loop-mini.ts";
-import { BYTES_PER_TOKEN } from "../providers/attempt.ts";
+import { BYTES_PER_TOKEN } from "../../shared/model.ts";
 import { readTurns } from "./turns.ts";
 
 const count = (tokens: number): string => tokens.toLocaleString("en");

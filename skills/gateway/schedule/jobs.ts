@@ -4,7 +4,7 @@
 //     "due":"2026-03-14T08:00:00.000Z","session":"telegram-7","workspace":"/home/ada/project"}]}
 
 import type { Agent } from "../../../agent-loop-mini.ts";
-import { Store } from "../../tools/daily/store.ts";
+import { Store } from "../../shared/store.ts";
 import { firstTime, showTime, tellTime, type When } from "./times.ts";
 
 export const MAX_SECONDS = 10 * 366 * 86_400;

@@ -3,7 +3,7 @@
 
 import { join } from "node:path";
 import { type Agent, appendLine, readJsonLines, type SessionEntry, stat } from "../../../agent-loop-mini.ts";
-import { listSessions } from "../../companions/sessions/list.ts";
+import { listSessions } from "../../shared/sessions.ts";
 import { type GatewayEvent, withNotes } from "./events.ts";
 
 const TITLE_LENGTH = 80;

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Agent, describe } from "../../../agent-loop-mini.ts";
-import { Store } from "../../tools/daily/store.ts";
+import { Store } from "../../shared/store.ts";
 import { isLocked } from "../schedule/locks.ts";
 import { tellTime } from "../schedule/times.ts";
 import type { Channel, Inbox, Incoming } from "./channel.ts";

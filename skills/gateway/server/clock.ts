@@ -3,7 +3,7 @@
 
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";
-import { headerOf, OLD_CHAT } from "../../companions/sessions/list.ts";
+import { headerOf, OLD_CHAT } from "../../shared/sessions.ts";
 import { type Job, promptFor, type Schedule, scheduleFile } from "../schedule/jobs.ts";
 import { isLocked, serverLock, tryLock } from "../schedule/locks.ts";
 import { correctedTime, nextTime } from "../schedule/times.ts";

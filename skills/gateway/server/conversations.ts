@@ -2,7 +2,7 @@
 // and all hear of every run through one stream of events. This is to the gateway what §11 is to the terminal.
 
 import { type Agent, type Args, type FinalEvent, type Run, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
-import { unheard } from "../../companions/steering/extension.ts";
+import { unheard } from "../../shared/inbox.ts";
 import type { Approvals } from "./approvals.ts";
 import { Archive } from "./archive.ts";
 import { erase } from "./erase.ts";
@@ -62,7 +62,7 @@ export class Conversations {
 
   /** Says whether a run took the message. One that is being cancelled would store it, but never answer. */
   private steer(session: string, text: string): boolean {
-    if (this.busy.get(session)?.run?.signal.aborted || !this.agent.steer(session, text)) return false;
+    if (this.busy.get(session)?.run?.signal.aborted || !this.agent.steer?.(session, text)) return false;
     // The run cannot hear the message while it waits for a yes, and whoever writes instead of pressing Allow means no.
     for (const { id } of this.approvals.list(session)) this.approvals.settle(id, "steered");
     return true;

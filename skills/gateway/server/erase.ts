@@ -3,7 +3,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { type Agent, listFolder } from "../../../agent-loop-mini.ts";
-import { listSessions } from "../../companions/sessions/list.ts";
+import { listSessions } from "../../shared/sessions.ts";
 import { scheduleFile } from "../schedule/jobs.ts";
 
 const OWN_FOLDERS = ["traces", "seen", "counts", "sessions"]; // the session goes last, so a failure can be tried again

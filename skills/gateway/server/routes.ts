@@ -3,8 +3,7 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { type Agent, describe, locate, validate } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
+import { type Agent, describe, locate, replaceFile, validate } from "../../../agent-loop-mini.ts";
 import type { Conversations } from "./conversations.ts";
 import { excerptOf } from "./sources.ts";
 
@@ -66,7 +65,7 @@ export function createRoutes(agent: Agent, conversations: Conversations): Routes
       const bytes = await readBody(request, MAX_UPLOAD_BYTES);
       const path = locate(name, [agent.workspace]);
       if (existsSync(path)) refuse(409, `${name} exists already. Upload it under another name.`);
-      writeWhole(path, bytes);
+      replaceFile(path, bytes);
       return { path: name, bytes: bytes.length };
     },
 

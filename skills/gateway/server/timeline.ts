@@ -30,7 +30,7 @@ export class Timeline {
     if (event.type === "user") this.going.set(session, kept);
     if (event.type === "final") this.going.delete(session);
     if (run) event.source = cite(findStop());
-    if (run && event.type === "detail" && event.label === "request") {
+    if (run && event.type === "detail" && event.topic === "request") {
       event.window = measureWindow(JSON.parse(run.request), run.agent.contextTokens);
       kept.requests.set(event.number, run.agent.secrets.mask(run.request)); // for a client that asks for it
     }

@@ -37,15 +37,15 @@ export function captionOf(event: AgentEvent): Caption {
   }
   if (event.type !== "detail") return captionFor(type, JSON.stringify(fields));
 
-  const { label = "A detail", data } = event;
-  if (label === "saved line") {
+  const { topic, label = "A detail", data } = event;
+  if (topic === "saved") {
     const what = SAVED[String(asObject(data).role)];
     return { label: `${what} is saved`, data: clip(JSON.stringify(data), MAX_DATA), routine: true };
   }
-  if (label === "system prompt") {
+  if (topic === "system") {
     return captionFor(label, `${String(data).length} characters, which you will see in the request`);
   }
-  if (label === "raw reply" && Array.isArray(data)) {
+  if (topic === "frames" && Array.isArray(data)) {
     return captionFor(label, data.map((frame) => `data: ${JSON.stringify(frame)}`).join("\n"));
   }
   return captionFor(label, outline(data ?? null).trim());

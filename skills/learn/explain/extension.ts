@@ -17,7 +17,7 @@ export default function (agent: Agent): void {
   let isPastFirstStep = false;
 
   function captionIn(run: Run, event: AgentEvent): Caption {
-    if (event.type !== "detail" || event.label !== "request") return captionOf(event);
+    if (event.type !== "detail" || event.topic !== "request") return captionOf(event);
     const request: Args = JSON.parse(run.request);
     if (asObject(event.data).isAside) return captionOfSideRequest(request);
     const previous = lastRequests.get(run.session);

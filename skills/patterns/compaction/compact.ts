@@ -2,7 +2,7 @@
 // asking for now, the most recent messages, and results that the model has not read yet.
 
 import { clip, type Message, ModelError, type Run } from "../../../agent-loop-mini.ts";
-import { pageSize } from "../../companions/guards/pages.ts";
+import { pageSize } from "../../shared/page-size.ts";
 import { askModel, transcript } from "./aside.ts";
 import { sizeOf } from "./measure.ts";
 

@@ -51,7 +51,7 @@ export default function (agent: Agent): void {
 async function compactNow(agent: Agent, terminal: Terminal): Promise<string> {
   if (!stat(agent.sessions.path(terminal.session))) return NOTHING_TO_DO;
   const { compact } = await import("./compact.ts");
-  const { betweenRuns } = await import("../../companions/sessions/between-runs.ts");
+  const { betweenRuns } = await import("../../shared/between-runs.ts");
   try {
     return (await betweenRuns(agent, terminal, (run) => compact(run, measure(run).room, "asked"))) ?? NOTHING_TO_DO;
   } catch (error) {

@@ -5,7 +5,7 @@
 import { join } from "node:path";
 import type { Hooks, Message, Run } from "../../../agent-loop-mini.ts";
 import { appendLine, readJsonLines } from "../../../agent-loop-mini.ts";
-import { modelId } from "../../companions/providers/echoes.ts";
+import { modelId } from "../../shared/model.ts";
 
 const COMPACT_AT = 0.75; // of the window; the rest is for the reply, and for the error in our estimate
 const BYTES_PER_TOKEN = 4;

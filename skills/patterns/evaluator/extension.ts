@@ -4,7 +4,7 @@
 
 import type { Agent, AgentEvent, Run } from "../../../agent-loop-mini.ts";
 import { clip, deadline, describe, inShell, setting } from "../../../agent-loop-mini.ts";
-import { tidy } from "../../companions/guards/tidy.ts";
+import { tidy } from "../../shared/tidy.ts";
 import { askModel, transcript } from "../compaction/aside.ts";
 
 const MAX_FAILING_STEPS = 4;

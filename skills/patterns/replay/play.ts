@@ -2,7 +2,7 @@
 
 import { basename } from "node:path";
 import { type Agent, type Args, AuthFailover, isWithin } from "../../../agent-loop-mini.ts";
-import { ENDPOINT } from "../../companions/providers/address.ts";
+import { ENDPOINT } from "../../shared/model.ts";
 import { type Header, NO_REPLY, portable, readTape } from "./tape.ts";
 
 /** The fields that the agent decides, on any protocol. The others come from settings, which a replay lacks. */

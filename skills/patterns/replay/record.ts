@@ -3,7 +3,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Agent, appendLine } from "../../../agent-loop-mini.ts";
-import { ENDPOINT } from "../../companions/providers/address.ts";
+import { ENDPOINT } from "../../shared/model.ts";
 import { withoutKeys } from "./keys.ts";
 import { type Exchange, type Header, NO_REPLY, portable, VERSION } from "./tape.ts";
 

@@ -11,7 +11,7 @@ import {
   type Run,
   runEmbeddedAgent,
 } from "../../../agent-loop-mini.ts";
-import { unheard } from "../../companions/steering/extension.ts";
+import { unheard } from "../../shared/inbox.ts";
 
 const AT_ONCE = 3;
 const MAX_TASKS = 10;

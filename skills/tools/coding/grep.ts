@@ -59,10 +59,11 @@ export async function grep(args: GrepArgs, search: Search): Promise<string[]> {
   return results;
 }
 
-function readLines(name: string, { workspace, secrets }: Agent): { lines?: string[]; problem?: string } {
+function readLines(name: string, agent: Agent): { lines?: string[]; problem?: string } {
+  const { workspace, secrets } = agent;
   const path = attempt(() => locate(name, [workspace]));
   if (!path) return { problem: "a link out of the workspace, or to nowhere" };
-  if (holdsSecrets(path)) return { problem: "may hold secrets; read_file asks the user" };
+  if (holdsSecrets(name, agent)) return { problem: "may hold secrets; read_file asks the user" };
   if (Number(stat(path)?.size) > MAX_FILE_BYTES) return { problem: `over ${MAX_FILE_BYTES / 2 ** 20} MB; use exec` };
   const bytes = attempt(() => readBytes(path));
   if (!bytes) return { problem: "unreadable" };

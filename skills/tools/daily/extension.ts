@@ -4,8 +4,8 @@
 //   {"version":1,"nextId":3,"tasks":[{"id":1,"title":"Renew the passport","due":"2026-03-01","done":false}, …]}
 
 import { type Agent, fields, localDate } from "../../../agent-loop-mini.ts";
-import { pageSize } from "../../companions/guards/pages.ts";
-import { Store } from "./store.ts";
+import { pageSize } from "../../shared/page-size.ts";
+import { Store } from "../../shared/store.ts";
 
 const TEXT = { type: "string" };
 const ACTION = { type: "string", enum: ["add", "list", "update", "complete", "delete"] };

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { resolve } from "node:path";
 import { type Args, asObject, describe, readText, validate } from "../../../agent-loop-mini.ts";
-import { validateAll } from "../../companions/guards/schema.ts";
+import { validateAll } from "../../shared/schema.ts";
 import type { Endpoint } from "./http.ts";
 import type { Program } from "./stdio.ts";
 

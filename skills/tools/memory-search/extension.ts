@@ -1,7 +1,6 @@
 // search_memory. The system prompt holds only the recent notes, so the model needs a way to reach older ones. Plain
 // keywords go a long way, because the model can try again with other words. To try embeddings, replace `rank`.
 
-import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import type { Agent, Run } from "../../../agent-loop-mini.ts";
 import { clip, describe, fields, holdsSecrets, listFolder, MemoryStore, readText } from "../../../agent-loop-mini.ts";
@@ -46,7 +45,7 @@ export function notesIn(folder: string, run: Run): Note[] {
   return paths.map((path) => {
     const note = { name: basename(path), path, text: "" };
     try {
-      if (holdsSecrets(realpathSync(path))) throw new Error(`${path} leads to a file of secrets.`);
+      if (holdsSecrets(path, run.agent)) throw new Error(`${path} leads to a file of secrets.`);
       note.text = run.agent.secrets.mask(readText(path));
     } catch (error) {
       run.warn(`Skipped: ${describe(error)}`);

@@ -37,7 +37,7 @@ export default function (agent: Agent): void {
       "create a .docx (title, content with # headings and lists), .xlsx (data: rows) or .pptx (slides), " +
       "or inspect one to get its text (of an .xlsx, one sheet if you name it, from any row).",
     parameters: fields(REQUIRED, { ...CONTENT, overwrite: { type: "boolean" }, ...PLACE }),
-    risky: (args, run) => args.action === "create" || holdsSecrets(fileNamedIn(args, run)),
+    risky: (args, run) => args.action === "create" || holdsSecrets(fileNamedIn(args, run), run.agent),
     preview(args: OfficeArgs, run) {
       if (args.action === "create") draft(args, run);
       return undefined; // the call itself shows all there is to approve

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { type Agent, isWithin } from "../../../agent-loop-mini.ts";
-import { UNATTENDED } from "../../companions/guards/extension.ts";
+import { UNATTENDED } from "../../shared/unattended.ts";
 import { privateFolders, probe, settingsToCover, skillFolders } from "./host.ts";
 
 // No network, no view of other processes, no privileges. When bubblewrap is killed, all inside dies with it.

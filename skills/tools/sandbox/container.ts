@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from "node:child_process";
 import { type Agent, randomId, setting } from "../../../agent-loop-mini.ts";
-import { UNATTENDED } from "../../companions/guards/extension.ts";
+import { UNATTENDED } from "../../shared/unattended.ts";
 import { probe, settingsToCover, skillFolders } from "./host.ts";
 
 const REMOVE_MS = 20_000;

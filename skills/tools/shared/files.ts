@@ -1,10 +1,19 @@
 // A tool that reads or replaces a file keeps the rules of read_file and write_file, or it would be a way around them.
 
 import { join, parse } from "node:path";
-import { type Args, KEY_MASK, locate, type Run, randomId, readBytes, stat } from "../../../agent-loop-mini.ts";
-import { withRealName } from "../../companions/guards/arguments.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
-import { fingerprintOf, LAST_LINE, markRead, markWritten, whatIsSeen } from "../../companions/guards/seen.ts";
+import {
+  type Args,
+  KEY_MASK,
+  locate,
+  type Run,
+  randomId,
+  readBytes,
+  replaceFile,
+  stat,
+} from "../../../agent-loop-mini.ts";
+import { fingerprintOf } from "../../shared/fingerprint.ts";
+import { withRealName } from "../../shared/look-alikes.ts";
+import { LAST_LINE, markRead, markWritten, whatIsSeen } from "./seen.ts";
 
 export type Source = { path: string; bytes: Buffer };
 type Page = { text: string; offset: number; next?: number };
@@ -42,8 +51,8 @@ export function writeKeepingOld({ path, bytes, args, history }: Write, run: Run)
   const old = checkReplaceable(path, args, run);
   const { name, ext } = parse(path);
   const copy = join(history, `${name.slice(0, MAX_NAME)}.${Date.now()}.${randomId()}${ext}`);
-  if (old) writeWhole(copy, old, 0o600);
-  writeWhole(path, bytes);
+  if (old) replaceFile(copy, old, 0o600);
+  replaceFile(path, bytes);
   markWritten(run, recordName(path), bytes);
   return old && copy;
 }

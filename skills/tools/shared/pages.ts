@@ -3,7 +3,7 @@
 
 import { setImmediate } from "node:timers/promises";
 import type { Run } from "../../../agent-loop-mini.ts";
-import { pageSize } from "../../companions/guards/pages.ts";
+import { pageSize } from "../../shared/page-size.ts";
 import { markShown, type Source } from "./files.ts";
 
 const WORK_BETWEEN_PAUSES_MS = 10;

@@ -8,10 +8,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { extname, join } from "node:path";
 import type { Agent, Args, Message } from "../../../agent-loop-mini.ts";
-import { fields, holdsSecrets, readBytes } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
-import { fingerprintOf } from "../../companions/guards/seen.ts";
-import { ENDPOINT } from "../../companions/providers/address.ts";
+import { fields, holdsSecrets, readBytes, replaceFile } from "../../../agent-loop-mini.ts";
+import { fingerprintOf } from "../../shared/fingerprint.ts";
+import { ENDPOINT } from "../../shared/model.ts";
 import { fileNamedIn } from "../shared/files.ts";
 
 const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
@@ -49,7 +48,7 @@ export default function (agent: Agent): void {
   agent.tools.set("read_image", {
     description: "Look at a PNG, JPEG, GIF or WebP image in the workspace.",
     parameters: fields({ path: { type: "string" } }),
-    risky: (args, run) => holdsSecrets(fileNamedIn(args, run)),
+    risky: (args, run) => holdsSecrets(fileNamedIn(args, run), run.agent),
     execute({ path }: { path: string }, run) {
       const bytes = readBytes(fileNamedIn({ path }, run), MAX_IMAGE_BYTES);
       const start = bytes.toString("hex", 0, 12);
@@ -57,7 +56,7 @@ export default function (agent: Agent): void {
       if (!type) throw new Error(`${path} is not a PNG, JPEG, GIF or WebP image.`);
       // We keep a copy, named by its content, so that the history stays the same when the file changes.
       const file = `${fingerprintOf(bytes).slice(0, 32)}.${type}`;
-      writeWhole(join(folder, file), bytes, 0o600);
+      replaceFile(join(folder, file), bytes, 0o600);
       return `[image ${file}] ${path}`;
     },
   });

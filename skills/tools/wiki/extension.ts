@@ -5,7 +5,7 @@
 //
 // The index and the backlinks are worked out from the pages each time, so they cannot go stale.
 
-import { mkdirSync, realpathSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Agent, decode, fields, holdsSecrets, type Run, readBytes } from "../../../agent-loop-mini.ts";
 import { type Note, notesIn, rank } from "../memory-search/extension.ts";
@@ -78,7 +78,7 @@ function execute(args: WikiArgs, run: Run, signal: AbortSignal): string | Promis
   const path = page?.path ?? join(folder, `${name}.md`);
   if (action === "read") {
     if (!page) throw new Error(`There is no page ${name}. index lists them.`);
-    if (holdsSecrets(realpathSync(path))) throw new Error(`${path} leads to a file of secrets.`);
+    if (holdsSecrets(path, run.agent)) throw new Error(`${path} leads to a file of secrets.`);
     const bytes = readBytes(path);
     return pageOf([decode(bytes, path)], { offset, source: { path, bytes }, signal }, run);
   }

@@ -2,7 +2,7 @@
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type Agent, type Args, asObject, attempt, listFolder, parseJson, stat } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, asObject, attempt, listFolder, parseJson, stat } from "../../agent-loop-mini.ts";
 
 const MAX_HEADER_BYTES = 16_384;
 /** The id of a chat from version 0.1, whose header does not say that it is one. */

@@ -1,6 +1,6 @@
 // The parts of JSON Schema that the main file's `validate` passes over: a list's items, a maximum, a choice of types.
 
-import { asObject, isObject, type Schema, validate } from "../../../agent-loop-mini.ts";
+import { asObject, isObject, type Schema, validate } from "../../agent-loop-mini.ts";
 
 /** For data that does not come as a tool's arguments, such as a stored file. */
 export function validateAll(value: unknown, schema: Schema, where: string): void {

@@ -4,9 +4,9 @@
 //
 //   AGENT_HOME/seen/SESSION.jsonl     {"path":"/me/menu.txt","fingerprint":"9f2c…","from":1,"to":186,"results":[…]}
 
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { appendLine, type Hooks, type Run, readJsonLines, type SessionEntry } from "../../../agent-loop-mini.ts";
+import { fingerprintOf } from "../../shared/fingerprint.ts";
 
 /** The lines `from` and `to` are included. `to` is LAST_LINE if the file ends there. */
 type Sight = { path: string; fingerprint: string; from: number; to: number; results?: string[] };
@@ -15,8 +15,6 @@ export const LAST_LINE = Number.MAX_SAFE_INTEGER;
 /** The sight that the call in progress gives, if its result comes to hold the text `shown`. */
 const expected = new WeakMap<Run, { sight: Sight; shown: string }>();
 const recordOf = (run: Run): string => join(run.agent.home, "seen", `${run.session}.jsonl`);
-
-export const fingerprintOf = (content: Buffer | string): string => createHash("sha256").update(content).digest("hex");
 
 export function markRead(run: Run, sight: Sight, shown: string): void {
   expected.set(run, { sight, shown });

@@ -1,7 +1,7 @@
 // How much of a long text the model is shown at once, and where the rest of a command's output is kept.
 
 import { join } from "node:path";
-import { type Agent, MAX_OUTPUT } from "../../../agent-loop-mini.ts";
+import { type Agent, MAX_OUTPUT } from "../../agent-loop-mini.ts";
 
 const ROOM_FOR_NOTES = 500;
 const MIN_PAGE = 1000;

@@ -2,9 +2,8 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, describe, readText, type Schema } from "../../../agent-loop-mini.ts";
-import { writeWhole } from "../../companions/guards/safe-writes.ts";
-import { validateAll } from "../../companions/guards/schema.ts";
+import { type Agent, describe, readText, replaceFile, type Schema } from "../../agent-loop-mini.ts";
+import { validateAll } from "./schema.ts";
 
 type Format<Content> = {
   name: string;
@@ -47,7 +46,7 @@ export class Store<Content extends { version: number }> {
     try {
       const content = this.read();
       const result = edit(content);
-      writeWhole(this.path, `${JSON.stringify(content, null, 2)}\n`, 0o600);
+      replaceFile(this.path, `${JSON.stringify(content, null, 2)}\n`, 0o600);
       return result;
     } finally {
       unlock();

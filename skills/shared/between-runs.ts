@@ -1,6 +1,6 @@
 // A command such as /undo or /compact changes a session while no run is going.
 
-import { type Agent, flushFile, Run, type Terminal } from "../../../agent-loop-mini.ts";
+import { type Agent, flushFile, Run, type Terminal } from "../../agent-loop-mini.ts";
 
 /** `work` is handed a run that has the history, and no prompt or hooks. */
 export async function betweenRuns<T>(
