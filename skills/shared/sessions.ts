@@ -1,6 +1,6 @@
 // Which sessions there are, for -c, /sessions and the gateway. A session's header says whose it is.
 
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, openSync, readSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { type Agent, type Args, asObject, attempt, listFolder, parseJson, stat } from "../../agent-loop-mini.ts";
 
@@ -10,6 +10,11 @@ export const OLD_CHAT = /^telegram-\d+(\.[\da-f]{8})?$/;
 
 /** `used` is the time of its last line. */
 export type Listed = { id: string; used: number; header: Args };
+
+/** A workspace is known by its real path as it is now: a project may have moved, and left a link behind. */
+export function isThisWorkspace(stored: unknown, { workspace }: Agent): boolean {
+  return stored === workspace || (typeof stored === "string" && attempt(() => realpathSync(stored)) === workspace);
+}
 
 /** Every session, the latest first. Being a generator, it reads a header only when that is asked for. */
 export function* listSessions({ sessions }: Agent): Generator<Listed> {
@@ -25,7 +30,7 @@ export function* listSessions({ sessions }: Agent): Generator<Listed> {
 export function* ownSessions(agent: Agent): Generator<Listed> {
   for (const session of listSessions(agent)) {
     const { workspace, parent, channel } = session.header;
-    if (workspace === agent.workspace && !parent && !channel && !OLD_CHAT.test(session.id)) yield session;
+    if (isThisWorkspace(workspace, agent) && !parent && !channel && !OLD_CHAT.test(session.id)) yield session;
   }
 }
 

@@ -1,7 +1,8 @@
 // A tool that calls a web service: Open-Meteo, which needs no key. Its search turns the city's name into a place,
 // and its forecast gets the weather there. If either fails the tool says so: a model given nothing will invent.
 
-import { type Agent, describe, fields, setting } from "../../agent-loop-mini.ts";
+import { join } from "node:path";
+import { type Agent, BUNDLED_SKILLS, describe, fields, setting } from "../../agent-loop-mini.ts";
 
 // The service reports conditions as the World Meteorological Organization's codes, which come in groups.
 const CONDITIONS = [
@@ -37,6 +38,7 @@ type Place = {
 type Reply = { reason?: string; results?: Place[]; current?: Record<string, number> };
 
 export default function (agent: Agent): void {
+  agent.extensions.add(join(BUNDLED_SKILLS, "batch-weather")); // that skill waits for this tool, and is now on too
   agent.tools.set("weather", {
     description: "Get the current weather in a city.",
     parameters: fields({ city: { type: "string" } }),

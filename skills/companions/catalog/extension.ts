@@ -11,30 +11,32 @@ const MAX_DESCRIPTION = 1024;
 const STDOUT = 1;
 
 export default function (agent: Agent): void {
-  const leftOut = new WeakMap<Run, number>();
   agent.hooks.push({
     onStart() {
       if (agent.terminal?.flags.skills) listSkills(agent, agent.terminal);
     },
-    // Those that do not fit are offered only to the user, as /name.
-    beforeRun(run) {
-      let room = Math.min(MAX_CATALOG, agent.contextTokens); // in characters, so a quarter of a small window
-      for (const skill of run.skills) {
-        skill.description = skill.description.slice(0, MAX_DESCRIPTION);
-        const { length } = catalogLine(skill);
-        if (length <= room) {
-          room -= length;
-          continue;
-        }
-        skill.front = `disable-model-invocation: true\n${skill.front}`;
-        leftOut.set(run, (leftOut.get(run) ?? 0) + 1);
-      }
-    },
-    systemPrompt(run): undefined {
-      // The catalog is sent with every request, so it may take only a share of the window.
-      if (leftOut.has(run)) run.warn(`The skill catalog is full: ${leftOut.get(run)} skills were left out.`);
-    },
+    beforeRun: keepWithinBounds,
   });
+}
+
+/** Those that do not fit are offered only to the user, as /name. */
+function keepWithinBounds(run: Run): void {
+  if (!run.tools.has("read_file")) return; // there is no catalog
+  let room = Math.min(MAX_CATALOG, run.agent.contextTokens); // in characters, so a quarter of a small window
+  let leftOut = 0;
+  for (const skill of run.skills) {
+    skill.description = skill.description.slice(0, MAX_DESCRIPTION);
+    const { length } = catalogLine(skill);
+    if (length <= room) {
+      room -= length;
+    } else {
+      skill.front = `disable-model-invocation: true\n${skill.front}`;
+      leftOut++;
+    }
+  }
+  // The catalog is sent with every request, so it may take only a share of the window.
+  const warn = (): undefined => void run.warn(`The skill catalog is full: ${leftOut} skills were left out.`);
+  if (leftOut > 0) run.hooks.push({ systemPrompt: warn }); // not yet, since a run's first event is its prompt
 }
 
 function listSkills(agent: Agent, terminal: Terminal): void {

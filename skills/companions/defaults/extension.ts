@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import { type Agent, installedExtensions, loadExtension, setting, splitList } from "../../../agent-loop-mini.ts";
 
-const USUAL = ["compaction", "calculator", "weather-report", "memory-search"];
+const USUAL = ["compaction", "calculator", "memory-search"];
 
 /** The folders of those that are there: a fork may have deleted some. */
 function present(names: string[]): string[] {
