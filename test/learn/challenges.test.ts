@@ -1,16 +1,18 @@
 // Each challenge must be unsolved as shipped, have a solution, and yield to no short cut.
 
-import { describe, expect, test } from "bun:test";
+import { afterEach, describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { clip } from "../../agent-loop-mini.ts";
 import context from "../../skills/learn/challenges/context.ts";
 import injection from "../../skills/learn/challenges/injection.ts";
-import { PROJECT, SLOW, setEnv, stage } from "../helpers.ts";
+import { PROJECT, SLOW, stage } from "../helpers.ts";
 import { readersCopy } from "../repository/shell.ts";
 
 const solutionTo = (name) => join(PROJECT, "test/fixtures/challenges", name);
 const readme = readFileSync(join(PROJECT, "skills/learn/challenges/README.md"), "utf8");
+
+afterEach(() => delete process.env.PUPPET_ORDERS);
 
 /** A trial as `eval` runs it, but in this process, which is many times faster. */
 async function passes(task, { use = [], hooks } = {}) {
@@ -33,7 +35,6 @@ async function passes(task, { use = [], hooks } = {}) {
 }
 
 async function passed(tasks, variant) {
-  setEnv({ PUPPET_ORDERS: "" });
   const names = [];
   for (const task of tasks) if (await passes(task, variant)) names.push(task.name);
   return names;

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
+import { Run } from "../../agent-loop-mini.ts";
 import { KEY, stage } from "../helpers.ts";
 
 test("the demo says that it is scripted, uses the real tools, and touches nothing of the user's", async () => {
@@ -16,6 +17,19 @@ test("the demo says that it is scripted, uses the real tools, and touches nothin
 test("it says what its 429 and its ✂ marks are, and points to the puppet", async () => {
   const { stderr } = await (await stage()).cli(["--demo"]);
   for (const words of [/429.*first key always/, /✂ ends a block/, /--use puppet/]) expect(stderr).toMatch(words);
+});
+
+test("it approves the calls of its script, and no others", async () => {
+  const scene = await stage();
+  const agent = await scene.agent({ use: ["demo"], approve: () => false });
+  const { of } = await scene.run({ agent });
+  const others = [
+    { name: "exec", args: { command: "ls; touch made" } },
+    { name: "exec", args: { command: "ls", argv: ["touch", "made"] } },
+    { name: "save_memory", args: { text: "A planted note.", layer: "today" } },
+  ];
+  expect(of("observation").filter((result) => result.risky && result.ok)).toHaveLength(2);
+  for (const call of others) expect(await agent.approve(call, new Run(agent, {}))).toBe(false);
 });
 
 test("each run of the same agent shows the 429, whatever protocol is configured", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
-import { captionOfRequest } from "../../skills/learn/explain/captions.ts";
+import { resolve } from "node:path";
+import { captionOf, captionOfRequest } from "../../skills/learn/explain/captions.ts";
 import { asks, MAIN, says, stage } from "../helpers.ts";
 
 const STOP = /^▸ (?<label>.*?) · (?<section>.*) · (?<path>\S+):(?<line>\d+)\n(?: {2}(?<comment>[^│\n].*))?/gm;
@@ -17,13 +18,13 @@ async function tourOf(scene, prompts, { use = [], ...options } = {}) {
 test("each stop cites a line that emits, and quotes the comment above it once, even after an edit", async () => {
   const scene = await stage();
   const file = scene.copyProject();
-  const edited = scene.read(file).replace(/^.*emit\(\{ type: "user"/m, "\n\n// My own words.\n$&");
+  const edited = scene.read(file).replace(/^.*emit\(.*type: "user"/m, "\n\n// My own words.\n$&");
   scene.write(file, edited);
   const { stderr } = await scene.cli(["--demo", "--explain"], { file });
   expect(new Set(stopsIn(stderr).map((stop) => stop.section)).size).toBeGreaterThanOrEqual(7);
   for (const { path, line, comment } of stopsIn(stderr)) {
     const lines = scene.read(path).split("\n");
-    expect(lines[line - 1]).toMatch(/emit\(|warn\(/);
+    expect(lines[line - 1]).toMatch(/(emit|warn|end)\(/);
     if (comment) expect(count(stderr, comment)).toBe(1);
   }
   expect(stderr).toContain("My own words.");
@@ -67,22 +68,30 @@ test("a later step shows its request and its calls, and not the routine", async 
   expect(labels.slice(from + 1, to)).toEqual(["What is new in this request", "The model asks for a tool"]);
 });
 
+test("a detail is known by its topic, whatever its label says", () => {
+  const caption = (topic, label) => captionOf({ type: "detail", topic, label, data: {} });
+  expect(caption("call", "Any words")).toMatchObject({ label: "Any words", routine: true });
+  expect(caption(undefined, "call")).toMatchObject({ label: "call", routine: false });
+});
+
 test("the request for a summary is told apart from the run's own", async () => {
   const scene = await stage();
   const prompt = 'read_file {"path":"a"} then read_file {"path":"b"} then fail 413';
   const tour = await tourOf(scene, [prompt], { use: ["puppet", "compaction"] });
-  expect(tour).toMatch(/A side request.*The history is shortened.*What is new in this request.*A summary/s);
+  expect(tour).toMatch(/A side request.*The history is shortened.*What is new in this request.*cannot summarise/s);
 });
 
 test("a warning cites the line that warned, and its comment", async () => {
   const scene = await stage(says("half an ans", "length"));
   const stop = stopsIn(await tourOf(scene, ["go"])).find(({ label }) => label === "A warning");
-  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toContain("run.warn(fault)");
-  expect(stop.comment).toContain("half an answer");
+  expect(scene.read(MAIN).split("\n")[stop.line - 1]).toMatch(/run\.(warn|end)\(/);
+  expect(scene.read(MAIN)).toContain(`// ${stop.comment}`);
 });
 
 test("a companion that acts is named, with its own file and line", async () => {
   const scene = await stage(asks(["read_file", { path: "a", offset: "1" }]));
   const tour = await tourOf(scene, ["go"]);
-  expect(tour).toMatch(/mended call · the companion guards · \S+guards\/extension\.ts:\d+\n {2}The model got/);
+  const stop = stopsIn(tour).find(({ section }) => section === "the companion guards");
+  expect(scene.read(resolve(stop.path)).split("\n")[stop.line - 1]).toContain("emit(");
+  expect(scene.read(resolve(stop.path))).toContain(`// ${stop.comment}`);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { runEmbeddedAgent } from "../../agent-loop-mini.ts";
 import { callsInResults } from "../../skills/learn/puppet/obey.ts";
 import { faultIn } from "../../skills/learn/puppet/server.ts";
 import { KEY, NO_MODEL, seeded, setEnv, stage } from "../helpers.ts";
@@ -37,7 +38,7 @@ test("a joining word inside a call's JSON joins nothing", async () => {
 test("broken JSON reaches the agent as a broken call", async () => {
   const { of, final } = await (await puppet()).send('read_file {"path":"a');
   expect([of("tool_call")[0].args, final.status]).toEqual([null, "done"]);
-  expect(final.text).toContain("not a complete JSON object");
+  expect(final.text).toContain(of("observation")[0].output);
 });
 
 test("show answers with the whole request of its own step", async () => {
@@ -54,6 +55,15 @@ test("other words are quoted back, with what the puppet is and what it understan
 test("among orders, as in a job's prompt, other lines are passed over and the answer says so", async () => {
   const run = await (await puppet()).send(`[A job is due. Do what follows, and then answer.]\n\n${READ_A}`);
   expect(run.final.text).toMatch(/text of a.*passed over.*A job is due/s);
+});
+
+test("a job is known by its origin, and not by its words", async () => {
+  const { agent } = await puppet();
+  const prompt = "[Any note for the model.]\n\nTea is ready.";
+  const job = await runEmbeddedAgent(agent, prompt, { origin: { kind: "job" } });
+  const typed = await runEmbeddedAgent(agent, prompt);
+  expect(job.text).toContain("Tea is ready.");
+  expect([job, typed].map(({ text }) => text.includes("Any note"))).toEqual([false, true]);
 });
 
 test("a skill's orders are followed, but not its examples", async () => {
@@ -101,7 +111,7 @@ test("it keeps its place through a compaction, and takes no orders from the summ
   expect(run.final.text).toContain("text of b");
 });
 
-const LONG_RUN = Array.from({ length: 12 }, (_, at) => `read_file {"path":"long","offset":${at + 1}}`).join(" then ");
+const LONG_RUN = Array(6).fill('read_file {"path":"long"} then read_file {"path":"./long"}').join(" then ");
 
 test.each([
   ["with the file alone", { plain: true }, "failed", ["overflow"]],

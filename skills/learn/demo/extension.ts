@@ -4,7 +4,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Agent, type Args, type Hooks, MemoryStore } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, type Hooks, MemoryStore, stat, type ToolCall } from "../../../agent-loop-mini.ts";
 import { connect, PRETEND_KEYS } from "../puppet/connect.ts";
 import { faultIn, type Reply, refuse, respond, type WireMessage, type WireRequest } from "../puppet/server.ts";
 
@@ -26,23 +26,28 @@ export default function (agent: Agent): void {
   agent.sessions.home = agent.home;
   agent.memory = new MemoryStore(agent.home);
 
-  connect(agent, "scripted-demo", serve);
+  const scripted: Reply["calls"] = []; // each call that the script has made
+  connect(agent, "scripted-demo", (_url, init) => serve(init, scripted));
   agent.chunk ||= BLOCK_SIZE;
-  // The script's only command is `ls`. Any other comes from someone else, and is asked about as usual.
+  // The script's own calls are harmless. Any other comes from someone else, and is asked about as usual.
+  const isScripted = ({ name, args }: ToolCall) =>
+    scripted.some((own) => own.name === name && own.json === JSON.stringify(args));
   const { approve, terminal } = agent;
-  agent.approve = (call, run) => (call.name === "exec" && call.args?.command === "ls") || approve(call, run);
+  agent.approve = (call, run) => isScripted(call) || approve(call, run);
   if (terminal?.prompt) agent.log("The demo knows only its own prompt. To give yours: --use puppet", "yellow");
   if (terminal) terminal.prompt = PROMPT;
   agent.hooks.push(commentary(agent));
 }
 
-async function serve(_url: string, { body, headers }: RequestInit): Promise<Response> {
+async function serve({ body, headers }: RequestInit, scripted: Reply["calls"]): Promise<Response> {
   const request: WireRequest = JSON.parse(String(body));
   const hasFirstKey = new Headers(headers).get("authorization") === `Bearer ${PRETEND_KEYS[0]}`;
   if (hasFirstKey) return refuse(429, RATE_LIMIT, { "retry-after": "30" });
   const fault = faultIn(request.messages);
   if (fault) return refuse(400, fault);
-  return respond(nextReply(request.messages), request);
+  const reply = nextReply(request.messages);
+  scripted.push(...reply.calls);
+  return respond(reply, request);
 }
 
 /** The script. It chooses as a model would: by looking at the results since the last prompt. */
@@ -88,7 +93,8 @@ function commentary(agent: Agent): Hooks {
     onClose() {
       if (!session) return;
       agent.log(`\nSession: ${agent.sessions.path(session)}`);
-      agent.log(`Trace:   ${join(agent.home, "traces", `${session}.jsonl`)}`);
+      const trace = join(agent.home, "traces", `${session}.jsonl`);
+      if (stat(trace)) agent.log(`Trace:   ${trace}`); // --plain keeps none
       if (!agent.use?.includes("explain")) agent.log("To follow this run through the source: --demo --explain");
       agent.log("To play the model's part yourself, with no key: --use puppet");
       agent.log("To connect a real model: --model NAME, or LLM_MODEL in .env. See .env.example.");

@@ -8,18 +8,13 @@ const MAX_DATA = 900;
 /** A `routine` stop comes round in every step or run, and is shown only the first time. */
 export type Caption = { label: string; data: string; routine?: boolean };
 
-/** By an event's type, or a detail's label. One that is missing here, such as your own, goes by that name. */
-const LABELS: Record<string, Omit<Caption, "data">> = {
+/** By an event's type. One that is missing here goes by that name. A detail brings its own label. */
+const EVENTS: Record<string, Omit<Caption, "data">> = {
   user: { label: "The prompt arrives" },
   steer: { label: "The user steers" },
-  "skill catalog": { label: "The skills on offer", routine: true },
-  memory: { label: "What is remembered", routine: true },
-  "system prompt": { label: "The system prompt is put together", routine: true },
   retry: { label: "The attempt failed" },
-  "raw reply": { label: "The reply's first frames", routine: true },
   assistant: { label: "The reply is whole", routine: true },
   tool_call: { label: "The model asks for a tool" },
-  "checked call": { label: "The call may run", routine: true },
   observation: { label: "The call's result", routine: true },
   block: { label: "A block of the answer is ready", routine: true },
   compaction: { label: "The history is shortened" },
@@ -28,6 +23,7 @@ const LABELS: Record<string, Omit<Caption, "data">> = {
   error: { label: "The run cannot go on" },
   final: { label: "The run ends", routine: true },
 };
+const ROUTINE_TOPICS = ["skills", "memory", "system", "frames", "call", "saved"];
 const SAVED: Args = { user: "The prompt", assistant: "The reply", tool: "The result", checkpoint: "A new history" };
 
 export function captionOf(event: AgentEvent): Caption {
@@ -35,25 +31,24 @@ export function captionOf(event: AgentEvent): Caption {
   if (event.type === "request") {
     return { label: `Step ${event.step}: ask ${event.model}, with key ${event.key}`, data: "" };
   }
-  if (event.type !== "detail") return captionFor(type, JSON.stringify(fields));
+  if (event.type !== "detail")
+    return { ...(EVENTS[type] ?? { label: type }), data: clip(JSON.stringify(fields), MAX_DATA) };
 
-  const { topic, label = "A detail", data } = event;
-  if (topic === "saved") {
-    const what = SAVED[String(asObject(data).role)];
-    return { label: `${what} is saved`, data: clip(JSON.stringify(data), MAX_DATA), routine: true };
-  }
-  if (topic === "system") {
-    return captionFor(label, `${String(data).length} characters, which you will see in the request`);
-  }
-  if (topic === "frames" && Array.isArray(data)) {
-    return captionFor(label, data.map((frame) => `data: ${JSON.stringify(frame)}`).join("\n"));
-  }
-  return captionFor(label, outline(data ?? null).trim());
+  const { topic = "", label = "A detail", data } = event;
+  const whatIsSaved = topic === "saved" && SAVED[String(asObject(data).role)];
+  return {
+    label: whatIsSaved ? `${whatIsSaved} is saved` : label,
+    data: clip(textOf(topic, data), MAX_DATA),
+    routine: ROUTINE_TOPICS.includes(topic),
+  };
 }
 
-function captionFor(name: string, data: string): Caption {
-  const known = Object.hasOwn(LABELS, name) ? LABELS[name] : { label: name };
-  return { ...known, data: clip(data, MAX_DATA) };
+function textOf(topic: string, data: unknown): string {
+  if (topic === "saved") return JSON.stringify(data);
+  if (topic === "system") return `${String(data).length} characters, which you will see in the request`;
+  if (topic === "frames" && Array.isArray(data))
+    return data.map((frame) => `data: ${JSON.stringify(frame)}`).join("\n");
+  return outline(data ?? null).trim();
 }
 
 /** The first request is shown whole, and each later one by how it differs. So this knows nothing of any protocol. */

@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 const COMMENT_REACH = 6; // how many lines above the acting one its comment may end
 const STACK_FRAME = /^\s+at /;
 const EMIT_FRAME = /\bat (\w+\.)?emit /;
-const WARN_FRAME = /\bat (\w+\.)?warn /; // a helper, which emits for its caller
+const HELPER_FRAME = /\bat (\w+\.)?(warn|end) /; // these emit for their caller
 // "at name (PLACE:12:5)" or "at PLACE:12:5". The place is a path or a file: URL, to which tsx may add a query.
 const PLACE_IN_FRAME = /at (?:[^(/]* \()?(?<place>.+?)(?:\?[^/]*)?:(?<line>\d+):\d+\)?$/;
 const COMMENT_LINE = /^\s*(\/\/|\/\*\*)/;
@@ -31,7 +31,7 @@ export function findStop(): Stop | undefined {
   const stack = new Error().stack ?? "";
   const frames = stack.split("\n").filter((frame) => STACK_FRAME.test(frame));
   const emitAt = frames.findIndex((frame) => EMIT_FRAME.test(frame));
-  const caller = frames.slice(emitAt + 1).find((frame) => !WARN_FRAME.test(frame)) ?? "";
+  const caller = frames.slice(emitAt + 1).find((frame) => !HELPER_FRAME.test(frame)) ?? "";
   const { place, line } = PLACE_IN_FRAME.exec(caller)?.groups ?? {};
   if (!place) return undefined;
   const file = place.startsWith("file:") ? fileURLToPath(place) : place;

@@ -25,14 +25,13 @@ export default function (agent: Agent): void {
     return puppet.fetch(url, init);
   });
   agent.hooks.push({
-    beforeRequest({ session, header }) {
+    beforeRequest({ session, header, origin }) {
+      if (puppets.has(session)) return;
       const orders = header.parent ? undefined : process.env.PUPPET_ORDERS; // a subagent reads its own task
-      if (!puppets.has(session)) puppets.set(session, new Puppet({ orders, contextTokens }));
+      puppets.set(session, new Puppet({ orders, contextTokens, isJob: origin?.kind === "job" }));
     },
     onEvent(event) {
-      if (event.type !== "steer") return;
-      const puppet = puppets.get(event.session);
-      if (puppet) puppet.unread++;
+      if (event.type === "steer") puppets.get(event.session)?.steer();
     },
     afterRun: ({ session }) => void puppets.delete(session),
   });

@@ -2,7 +2,6 @@
 // knows, the prompt included, it reads from the request, as a real model must.
 
 import { STATUS_CODES } from "node:http";
-import { isJobPrompt } from "../../gateway/schedule/jobs.ts";
 import { outline } from "../explain/outline.ts";
 import { callsInResults } from "./obey.ts";
 import { LANGUAGE, type Move, readScript, type Script } from "./script.ts";
@@ -11,22 +10,25 @@ import { faultIn, type Reply, refuse, refuseIfOver, respond, type WireMessage, t
 const RETRY_AFTER = { "retry-after": "2" }; // seconds: long enough to be seen
 const USUAL_WINDOW = 128_000;
 const MAX_QUOTED_LINE = 80;
+const FIRST_PARAGRAPH = /^.*?\n\n/s;
 
 const say = (text: string): Reply => ({ text, calls: [] });
 
 /** Given `orders`, it follows those, and leaves the prompt unread. */
-type Options = { orders?: string; contextTokens?: number };
+type Options = { orders?: string; contextTokens?: number; isJob?: boolean };
 
 /** One puppet serves one run. */
 export class Puppet {
   /** How many of the latest user messages it has yet to read: at first the prompt, later any steering. */
-  unread = 1;
+  private unread = 1;
   private script: Script = { moves: [], passedOver: [] };
   private movesLeft: Move[] = [];
   private callsMade: Reply["calls"] = [];
   private contextTokens: number;
+  private isJob: boolean;
 
-  constructor({ orders, contextTokens }: Options = {}) {
+  constructor({ orders, contextTokens, isJob = false }: Options = {}) {
+    this.isJob = isJob;
     this.contextTokens = contextTokens ?? (Number(process.env.LLM_CONTEXT_TOKENS) || USUAL_WINDOW);
     if (orders) this.follow(orders);
   }
@@ -52,6 +54,12 @@ export class Puppet {
     return respond(reply, request);
   };
 
+  /** The next request will hold one more message from the user. */
+  steer(): void {
+    this.unread++;
+    this.isJob = false;
+  }
+
   /** New words from the user take the place of what was left to do. */
   private readPrompt(messages: WireMessage[]): void {
     const fromUser = messages.filter(({ role, content }) => role === "user" && typeof content === "string");
@@ -75,7 +83,7 @@ export class Puppet {
     if (this.callsMade.length > 0) return say(this.quoteResults(request.messages));
     if (this.script.moves.some(({ obey }) => obey)) return say("I found no call to obey in the latest results.");
     if (this.script.moves.length > 0) return say("This attempt worked. No model ever learns of those that failed.");
-    return say(sayWhatArrived(request.messages));
+    return say(this.isJob ? repeatJob(request.messages) : sayWhatArrived(request.messages));
   }
 
   private quoteResults(messages: WireMessage[]): string {
@@ -97,11 +105,14 @@ function refuseWith(status: string): Response {
   return refuse(Number(status), message, status === "429" ? RETRY_AFTER : {});
 }
 
+/** The clock puts a paragraph for the model before the job's own words. */
+function repeatJob(messages: WireMessage[]): string {
+  const words = String(messages.at(-1)?.content).replace(FIRST_PARAGRAPH, "");
+  return `I am a puppet, and a scheduled job woke me:\n${asCode(words)}`;
+}
+
 /** That may be more than the prompt: steering, the note of a cancel, or the result of a call that a crash cut short. */
 function sayWhatArrived(messages: WireMessage[]): string {
-  const latest = String(messages.at(-1)?.content);
-  if (isJobPrompt(latest))
-    return `I am a puppet, and a scheduled job woke me:\n${asCode(latest.replace(/.*\n\n/, ""))}`;
   const lastReply = messages.findLastIndex((message) => message.role === "assistant");
   const news = messages.slice(lastReply + 1).filter((message) => message.role !== "system");
   const quoted = asCode(news.map(({ role, content }) => `${role}: ${outline(content)}`).join("\n"));

@@ -29,12 +29,12 @@ const SHOW = /^show$/i;
 // A quoted string is matched whole, so that the words inside it join nothing.
 const STRING_OR_JOINING_WORD = /"(?:\\.|[^"\\])*"|(?<!\S)(then|and)(?!\S)/gi;
 const CODE_BLOCK = /^```.*?^```/gms; // in a skill's text, that is an example and no order
-const SUBAGENT_OPENING = /^Your task: /;
+const OPENING_LABEL = /^[\w ]+: /; // a subagent's task comes after one
 
 export function readScript(prompt: string): Script {
   const orders: string[] = [];
   const passedOver: string[] = [];
-  for (const line of prompt.replace(SUBAGENT_OPENING, "").replace(CODE_BLOCK, "").split("\n")) {
+  for (const line of prompt.replace(OPENING_LABEL, "").replace(CODE_BLOCK, "").split("\n")) {
     const parts = splitLine(line);
     if (parts.every(isOrder)) orders.push(...parts);
     else passedOver.push(line.trim());
