@@ -263,10 +263,9 @@ async function askHooks(run: Run, ask: (hooks: Hooks) => unknown): Promise<strin
 //
 // Try it: bun agent-loop-mini.ts --use puppet show     # all that the model is sent, system prompt first
 
-const IDENTITY =
-  "You are an agent on the user's computer, and your tools let you change files, run commands and remember things. " +
-  "Do each task yourself by calling tools, and never guess a result. Write each path exactly as the user did. " +
-  "If a call fails, read the error and try another way. Then say what you found or did.";
+const IDENTITY = `You are an agent on the user's computer, and your tools let you change files, run commands and \
+remember things. Do each task yourself by calling tools, and never guess a result. Write each path exactly as the \
+user did. If a call fails, read the error and try another way. Then say what you found or did.`;
 /** All that a caller may choose, with the defaults. The command line (§11) fills these from settings and flags. */
 class Settings {
   baseUrl = ""; // the model's server
@@ -313,10 +312,7 @@ export class Agent extends Settings {
   memory: Memory = new MemoryStore(this.home); // §9
   quoteFile = quoteFile;
   steer?: (session: string, text: string, origin?: Origin) => boolean; // the steering companion supplies this
-
-  async close(): Promise<void> {
-    await Promise.allSettled(this.hooks.map(async (hooks) => hooks.onClose?.()));
-  }
+  close = () => Promise.allSettled(this.hooks.map(async (hooks) => hooks.onClose?.()));
 }
 
 /** Builds the parts, and lets each extension change them. `tools` names the only ones to keep. */
@@ -350,7 +346,7 @@ export async function runEmbeddedAgent(agent: Agent, prompt: string, options: Ru
   agent.auth.forgive();
   // The file uses its own seam: the caller's listener and the chunker (§10) are hooks like any other.
   run.hooks.push({ onEvent });
-  if (agent.chunk) run.hooks.push(chunkHooks(agent.chunk));
+  if (agent.chunk) run.hooks.push({ onEvent: chunkListener(agent.chunk) });
   for (const hooks of run.hooks) hooks.beforeRun?.(run);
   // A run begins. The model remembers nothing, so the session's earlier messages are loaded, to be sent again.
   run.emit(agent.secrets.maskFields({ type: "user", text: prompt, origin: run.origin }));
@@ -679,7 +675,7 @@ export class AuthFailover {
 /** One reply. The cure for a failure is another key, a changed request, or a wait. Only a wait uses up a retry. */
 export async function callModel(run: Run, question: Question = run): Promise<Reply> {
   const { auth, model, retries } = run.agent;
-  const refused = new Set<Key>(); // since the last retry. Or else two keys might take turns for ever
+  let keyTurns = auth.pool.length * (retries + 1); // a limit, or two slow keys might take turns for ever
   let retriesUsed = 0;
   while (true) {
     const key = auth.next();
@@ -692,16 +688,13 @@ export async function callModel(run: Run, question: Question = run): Promise<Rep
     let waitMs = delayAfter(outcome, retriesUsed);
     if (KINDS[kind].bench) {
       auth.bench(key, outcome, waitMs);
-      refused.add(key);
+      keyTurns--;
       waitMs = msUntilReady(auth.next()); // 0 if another key is ready
     }
     const isTooLong = kind === "overflow" && !question.isAside;
     if (mended || isTooLong) waitMs = 0; // the next request will differ, so it may work at once
-    if (waitMs > 0 || refused.has(auth.next())) {
-      retriesUsed++;
-      refused.clear();
-    }
-    if (retriesUsed > retries || waitMs > MAX_WAIT_MS) throw lastWord(outcome, waitMs);
+    if (waitMs > 0) retriesUsed++;
+    if (retriesUsed > retries || keyTurns === 0 || waitMs > MAX_WAIT_MS) throw lastWord(outcome, waitMs);
     // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
     if (isTooLong && !mended && !(await shortenHistory(run))) throw lastWord(outcome, NEVER);
@@ -739,10 +732,7 @@ class Secrets {
   }
 
   /** Always mask before you cut: half a key would not be recognised. */
-  mask(text: string): string {
-    return this.hidden.reduce((masked, secret) => masked.replaceAll(secret, KEY_MASK), text);
-  }
-
+  mask = (text: string): string => this.hidden.reduce((masked, key) => masked.replaceAll(key, KEY_MASK), text);
   maskFields = <T>(value: T): T => JSON.parse(this.mask(JSON.stringify(value)));
 }
 
@@ -910,10 +900,12 @@ function withLineEndsOf(file: string, text: string): string {
   return text.includes("\r") ? text : text.replaceAll("\n", ending);
 }
 
+/** As "1 apples", "2 pears", so that a line counts only in its own place. */
+const numbered = (text: string, first: number) => text.split(LINE_END).map((line, at) => `${first + at} ${line}`);
 // A model writes a whole file from what it knows, and any line that it does not know would be lost. All that it knows
 // is its history. So each line of the `old` text must stand there, in a write of this file or in a read of it.
 export function checkOverwrite(real: string, old: string, { messages, agent }: Run): void {
-  const unknown = new Set(old ? numbered(old, 1) : []);
+  const unknown = new Set(old ? numbered(old.replace(BYTE_ORDER_MARK, ""), 1) : []);
   const unsent = messages.findLast((message) => message.role === "assistant")?.calls; // their results are yet to go
   for (const [call, { name, ok, output }] of resultsByCall(messages)) {
     const { path, content, offset } = call?.args ?? {}; // with guards, a read may begin at the line `offset`
@@ -924,12 +916,6 @@ export function checkOverwrite(real: string, old: string, { messages, agent }: R
     for (const line of [...written, ...shown]) unknown.delete(line);
   }
   if (unknown.size > 0) throw new Error("You have not seen all of this file as it is now. Call read_file on it first.");
-}
-
-/** As "1 apples", "2 pears", so that a line counts only in its own place. */
-function numbered(text: string, first: number): string[] {
-  const lines = text.replace(BYTE_ORDER_MARK, "").split(LINE_END);
-  return lines.map((line, at) => `${first + at} ${line}`);
 }
 
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */
@@ -1016,9 +1002,8 @@ const THIS_FILE = fs.realpathSync(fileURLToPath(import.meta.url));
 export const BUNDLED_SKILLS = join(dirname(THIS_FILE), "skills");
 const COMPANIONS = join(BUNDLED_SKILLS, "companions");
 const MAX_GROUP_DEPTH = 3;
-const CATALOG_INTRO =
-  "A skill is not a tool but a guide, and most tasks need none. If the user names one, or the task is just what it " +
-  "describes, first call read_file on its location, then call the tools for its steps.";
+const CATALOG_INTRO = `A skill is not a tool but a guide, and most tasks need none. If the user names one, or the \
+task is just what it describes, first call read_file on its location, then call the tools for its steps.`;
 const FRONT_MATTER = /^\s*---[ \t]*\n(?<front>.*?)^[ \t]?---[ \t]*(?:\n|$)(?<body>.*)/ms;
 const QUOTED = /^(["'])(?<inside>.*)\1$/;
 export type Skill = {
@@ -1044,15 +1029,11 @@ export function skillsUnder(groups: string[], depth = 0): string[] {
 
 /** The nearest folders come first, and the first skill of a name wins, unless it is broken. */
 export function findSkills(agent: Agent): Skill[] {
-  const skills: Skill[] = [];
-  for (const folder of new Set([...skillsUnder(agent.skillFolders), ...agent.extensions])) {
-    const isUnused = hasExtension(folder) && !agent.extensions.has(folder); // a guide to code that is not loaded
-    if (isUnused || !hasSkillFile(folder)) continue;
-    const skill = readSkill(folder, agent);
-    const isNameTaken = skills.some((other) => other.name === skill.name && !isBroken(other));
-    if (!isNameTaken) skills.push(skill);
-  }
-  return skills;
+  const isOn = (folder: string) => !hasExtension(folder) || agent.extensions.has(folder); // its code, if any, is loaded
+  const folders = new Set([...skillsUnder(agent.skillFolders), ...agent.extensions].filter(hasSkillFile).filter(isOn));
+  const skills = Array.from(folders, (folder) => readSkill(folder, agent));
+  const isTaken = (name: string, at: number) => skills.slice(0, at).some((one) => one.name === name && !isBroken(one));
+  return skills.filter(({ name }, at) => !isTaken(name, at));
 }
 
 /** Never throws: strangers write these files, and one that is broken must not stop the agent. */
@@ -1368,15 +1349,14 @@ function bestBreak(text: string, levels: RegExp[], earliest: number, room: numbe
 }
 
 /** The chunker knows nothing of models. These few lines feed it the events of a run. */
-function chunkHooks(limit: number): Hooks {
+function chunkListener(limit: number): Hooks["onEvent"] {
   let chunker = new BlockChunker(limit);
-  function onEvent(event: AgentEvent, run: Run): void {
+  return (event, run) => {
     if (event.type === "request") chunker = new BlockChunker(limit); // drops what a failed attempt left
     const delta = event.type === "text" ? event.delta : "";
     // A block goes out as soon as it is full, while the reply is still arriving. It ends at the best break it holds.
     for (const text of chunker.push(delta, event.type === "assistant")) run.emit({ type: "block", text });
-  }
-  return { onEvent };
+  };
 }
 
 // ─── §11 Terminal ────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -1408,9 +1388,8 @@ const FLAGS = {
 } as const;
 const USAGE = "Usage: agent-loop-mini [flags] [prompt]      With no prompt, it starts a conversation.";
 const HELP = [USAGE, ...Object.values(FLAGS).map((flag) => flag.help)].join("\n  ");
-export const NO_MODEL =
-  "No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one in AGENT_HOME " +
-  "(~/.agent-loop-mini). Any other folder's .env is not used. To try the agent with no model: --use puppet";
+export const NO_MODEL = `No model is configured. Put LLM_MODEL in the .env beside agent-loop-mini.ts, or in the one \
+in AGENT_HOME (~/.agent-loop-mini). Any other folder's .env is not used. To try the agent with no model: --use puppet`;
 const ALONE = "Without companions, LLM_BASE_URL is required. LLM_PROTOCOL, -c, --skills and piped input all need them.";
 const EXIT_CODES = { done: 0, failed: 1, stopped: 1, usage: 2, waiting: 3, aborted: 130 };
 type Style = "bold" | "dim" | "red" | "yellow";
@@ -1554,7 +1533,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
-// ─── Appendix A: settings and schemas ────────────────────────────────────────────────────────────────────────────────
+// ─── Appendix: settings, schemas, files ──────────────────────────────────────────────────────────────────────────────
 // From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
 
 const COUNT = { type: "integer", minimum: 1 };
@@ -1633,7 +1612,6 @@ export function validate(value: unknown, schema: Schema, where: string): void {
   if (missing) throw new Error(`${where}.${missing} is required.`);
 }
 
-// ─── Appendix B: files, processes, small helpers, and the start ──────────────────────────────────────────────────────
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 const BYTE_ORDER_MARK = "\ufeff"; // Windows editors begin a file with this
 const UTF_16_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" };
@@ -1720,13 +1698,10 @@ export function appendLine(path: string, line: string): void {
   const size = stat(path)?.size;
   if (!size) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const file = fs.openSync(path, "a+", 0o600);
-  try {
-    const lastByte = Buffer.from("\n"); // readSync overwrites this, unless the file is empty
-    if (size) fs.readSync(file, lastByte, 0, 1, size - 1);
-    fs.appendFileSync(file, String(lastByte) === "\n" ? `${line}\n` : `\n${line}\n`);
-  } finally {
-    fs.closeSync(file);
-  }
+  const lastByte = Buffer.from("\n"); // readSync overwrites this, unless the file is empty
+  if (size) fs.readSync(file, lastByte, 0, 1, size - 1);
+  fs.closeSync(file);
+  fs.appendFileSync(path, String(lastByte) === "\n" ? `${line}\n` : `\n${line}\n`);
 }
 
 /** A write survives a crash at once, but a power cut only after this. It is slow, so not every line gets it. */
