@@ -2,21 +2,22 @@
 // So each variant gets the same tasks, several times over, and the report says whether the difference is more than luck.
 //
 //   read the variants and tasks → rehearse each variant → run the missing trials → report
-//        variant.ts, task.ts          trial.ts           schedule.ts, trial.ts     report.ts, statistics.ts
+//   variant.ts, task.ts           rehearsal/              schedule.ts, trial.ts    report.ts, statistics.ts
 
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { describe, newSessionId, readSettings, SessionManager, setting, splitList } from "../../../agent-loop-mini.ts";
-import { hashFiles, hashOf, MODEL_SETTINGS } from "./fingerprint.ts";
+import { describe, newSessionId, readSettings, SessionManager, setting } from "../../../agent-loop-mini.ts";
+import { hashFiles, hashOf } from "./fingerprint.ts";
 import type { Setup } from "./launch.ts";
+import { rehearse } from "./rehearsal/rehearse.ts";
 import { asText, reportOn } from "./report.ts";
 import { addResult, nextHeader, readResults } from "./results.ts";
 import { missingTrials, runTrials } from "./schedule.ts";
 import { awayFromSettings, makeScratch, remove } from "./scratch.ts";
+import { modelOf, sharedSettings } from "./settings.ts";
 import { loadTasks } from "./task.ts";
-import { rehearse, trySandbox } from "./trial.ts";
-import { namesModel, PROJECT, readVariant, usersExtension } from "./variant.ts";
+import { namesModel, PROJECT, readVariant } from "./variant.ts";
 
 const BUNDLED_TASKS = fileURLToPath(new URL("tasks.ts", import.meta.url));
 const FLAGS = {
@@ -50,7 +51,12 @@ async function main(stop: AbortSignal): Promise<number> {
   }
   const { home = "" } = readSettings(); // which also brings the user's .env files into process.env
   const out = flags.out ? resolve(PROJECT, flags.out) : resolve(home, "evals", newSessionId());
-  const isWhole = await measure(positionals.length > 0 ? positionals : ["default="], flags, out, stop);
+  // Two runs with one --out would do the same trials, in the same workspace.
+  const unlock = await new SessionManager(home).lock(`eval-${hashOf(out)}`).catch((cause) => {
+    throw new Error(`The results in ${out} cannot be added to now`, { cause });
+  });
+  const variants = positionals.length > 0 ? positionals : ["default="];
+  const isWhole = await measure(variants, flags, out, stop).finally(unlock);
   printReport(out, flags);
   if (isWhole) return EXIT_CODES.scored;
   console.error(`Some trials have no score. To carry on, give the same command with --out ${out}`);
@@ -67,11 +73,11 @@ async function measure(named: string[], flags: Flags, out: string, stop: AbortSi
   if (twin) throw new Error(`Two variants are named ${twin.name}.`);
   const puppet = flags.puppet || !(setting("LLM_MODEL") || variants.some(namesModel));
   if (puppet) console.error("No real model is in use: the puppet plays each task's solution.");
-  const setup: Setup = { env: sharedSettings(), puppet, sandbox: !puppet && !flags["no-sandbox"], seconds, stop };
+  const sandbox = !puppet && !flags["no-sandbox"];
+  const setup: Setup = { env: sharedSettings(sandbox), puppet, sandbox, seconds, stop };
   const tasksFile = resolve(PROJECT, flags.tasks);
   const tasks = await loadTasks(tasksFile, flags.only, puppet);
 
-  const unlock = await new SessionManager(out).lock("results"); // two runs would do the same trials, in one place
   const scratch = makeScratch(out);
   try {
     const earlier = readResults(out);
@@ -81,7 +87,6 @@ async function measure(named: string[], flags: Flags, out: string, stop: AbortSi
       variants: variants.map(({ name, label, flags, code }) => ({ name, label, flags, code })),
     });
     const ready = variants.map((variant) => awayFromSettings(variant, scratch));
-    if (setup.sandbox) trySandbox(join(scratch, "1"), tasks[0], setup);
     await rehearse(ready, tasks, join(scratch, "1"), setup);
     if (hashOf(header) !== hashOf(earlier.header ?? {})) addResult(out, header);
     const plans = missingTrials(ready, tasks, trials, earlier.trials);
@@ -89,21 +94,7 @@ async function measure(named: string[], flags: Flags, out: string, stop: AbortSi
     return await runTrials(plans, { scratch, out, jobs }, setup);
   } finally {
     remove(scratch);
-    unlock();
   }
-}
-
-/** The user's settings, less any extension of their own. */
-function sharedSettings(): NodeJS.ProcessEnv {
-  const names = splitList(setting("AGENT_USE"));
-  if (names.length === 0) return process.env;
-  return { ...process.env, AGENT_USE: names.filter((name) => !usersExtension(name)).join() || "none" };
-}
-
-function modelOf({ env, puppet }: Setup): { model: string; settings: string } {
-  const model = puppet ? "puppet" : env.LLM_MODEL || "each variant's own";
-  const values = ["LLM_BASE_URL", ...MODEL_SETTINGS].map((name) => env[name] || "");
-  return { model, settings: hashOf([model, values]) };
 }
 
 function count(flag: string, text: string): number {

@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { listFolder, stat } from "../../../agent-loop-mini.ts";
 
 /** With the server's address, these decide what answers. A key, or the patience to wait, does not. */
@@ -15,8 +15,9 @@ const hashBytes = (bytes: string | Buffer) => createHash("sha256").update(bytes)
 /** Of these files, and of all that lies in these folders. */
 export const hashFiles = (paths: string[]): string => hashOf(paths.map(contentsOf));
 
-function contentsOf(path: string): unknown {
+function contentsOf(path: string): string | unknown[] {
   if (stat(path)?.isFile()) return hashBytes(readFileSync(path));
+  if (stat(join(path, "results.jsonl"))) return []; // results may be kept beside the code that they measure
   const entries = listFolder(path).filter((entry) => !NOT_CODE.test(basename(entry)));
-  return entries.map((entry) => [basename(entry), contentsOf(entry)]);
+  return entries.map((entry) => [basename(entry), contentsOf(entry)]).filter(([, contents]) => contents.length > 0);
 }

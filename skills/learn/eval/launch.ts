@@ -13,20 +13,21 @@ export const RUNTIME_FLAGS = process.execArgv; // tsx, for one, is a flag of nod
 
 /** What is the same for every trial. */
 export type Setup = { env: NodeJS.ProcessEnv; puppet: boolean; sandbox: boolean; seconds: number; stop: AbortSignal };
-export type Launch = { variant: Variant; place: Place; prompt: string; env?: NodeJS.ProcessEnv; use?: string[] };
+export type Launch = { variant: Variant; place: Place; prompt: string; env?: NodeJS.ProcessEnv; args: string[] };
 export type Heard = { events: AgentEvent[]; final?: FinalEvent; code: number | null; stderr: string; isLate: boolean };
 
-export const bundled = (name: string, skills = BUNDLED_SKILLS): string | undefined =>
+const bundled = (name: string, skills = BUNDLED_SKILLS): string | undefined =>
   skillsUnder([skills]).find((folder) => basename(folder) === name);
 export const ours = (name: string): string => bundled(name) ?? name; // if a fork deleted it, the agent says so
 export const homeAt = ({ home }: Place) => ({ HOME: home, AGENT_HOME: home });
 
-function commandFor({ variant, place, prompt, use = [] }: Launch, setup: Setup): string[] {
+function commandFor({ variant, place, prompt, args }: Launch, setup: Setup): string[] {
   // The puppet comes first, for a variant's extensions to wrap. The sandbox comes last, so that none can replace it.
   const first = setup.puppet ? ["--use", ours("puppet")] : [];
-  const sandbox = setup.sandbox ? [bundled("sandbox", join(dirname(variant.file), "skills")) ?? ours("sandbox")] : [];
-  const last = [...sandbox, ...use].flatMap((folder) => ["--use", folder]);
-  return [variant.file, ...first, ...variant.args, ...last, "--json", "--yes", "-w", place.workspace, "--", prompt];
+  const sandbox = bundled("sandbox", join(dirname(variant.file), "skills")) ?? ours("sandbox");
+  const last = setup.sandbox ? ["--use", sandbox] : [];
+  const always = ["--json", "--yes", "--workspace", place.workspace];
+  return [variant.file, ...first, ...variant.args, ...last, ...args, ...always, "--", prompt];
 }
 
 export async function launch(what: Launch, setup: Setup): Promise<Heard> {

@@ -11,6 +11,9 @@ const BAD_SETTINGS = 2; // the agent's exit code
 export const MANY_REPLIES = 8;
 export const MANY_CHARACTERS = 4000;
 
+/** `words` say what went wrong. They may hold a path, so they are shown and not stored. */
+export type Judged = Outcome & { words?: string };
+
 /** Undefined if the run is `done`, and so can be checked. */
 export function troubleWith({ events, final, code, isLate }: Heard, isFirstPrompt: boolean): Outcome | undefined {
   if (final?.status === "done") return undefined;

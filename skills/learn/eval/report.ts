@@ -5,6 +5,7 @@ import { listFolder } from "../../../agent-loop-mini.ts";
 import { isScored, type Result, readResults } from "./results.ts";
 import { interval, mean, verdictOn } from "./statistics.ts";
 
+const SHOWN_FAILURES = 5;
 const UNCLEAR =
   '"unclear" does not mean equal: luck could explain the difference. No verdict is possible until six tasks differ.\n' +
   "24 tasks, tried 3 times, show a gain of about 22 points, and 10 tasks one of 40.";
@@ -26,7 +27,11 @@ export function reportOn(folder: string) {
   const tasks = [...new Set(trials.map((trial) => trial.task))];
   const rows = tasks.map((task) => ({ task, scores: scores.map((byTask) => byTask.get(task) ?? null) }));
   const differing = rows.filter((row) => new Set(row.scores.filter((score) => score !== null).map(rateOf)).size > 1);
-  const failures = trialsOf.flatMap(firstFailures).map((trial) => locate(trial, folder));
+  // A failure tells most where another variant did better or worse, so those come first.
+  const telling = new Set(differing.map(({ task }) => task));
+  const failed = trials.filter(({ outcome }) => outcome !== "pass");
+  failed.sort((a, b) => Number(telling.has(b.task)) - Number(telling.has(a.task)));
+  const failures = failed.map((trial) => locate(trial, folder));
   return { model: header.model, folder, variants, differing, failures };
 }
 
@@ -61,15 +66,6 @@ function totals(results: Result[]) {
   };
 }
 
-/** One for each task is enough to begin with, and the others lie beside it. */
-function firstFailures(results: Result[]): Result[] {
-  const first = new Map<string, Result>();
-  for (const result of results) {
-    if (result.outcome !== "pass" && !first.has(result.task)) first.set(result.task, result);
-  }
-  return [...first.values()];
-}
-
 function locate({ variant, task, trial, outcome, reason, kept }: Result, folder: string) {
   const files = kept ? ["sessions", "traces"].flatMap((kind) => listFolder(join(folder, kept, kind))) : [];
   return { variant, task, trial, outcome, reason, files };
@@ -95,12 +91,15 @@ export function asText({ model, folder, variants, differing, failures }: Report)
     parts.push(table([["tasks that differ", ...variants.map(({ name }) => name)], ...rows]));
   }
   const traced = failures.filter(({ files }) => files.length > 0);
-  const lines = traced.flatMap(({ variant, task, trial, outcome, reason, files }) => [
-    `${variant}, ${task}, trial ${trial}: ${outcome} (${reason})`,
-    ...files.map((file) => `  ${file}`),
-  ]);
-  if (lines.length > 0) parts.push(["The session and trace of each task's first failure:", ...lines].join("\n"));
+  if (traced.length > 0) {
+    const rest = `Every trial's session and trace are in ${join(folder, "trials")}, by variant, task and trial.`;
+    parts.push(["Where to begin reading:", ...traced.slice(0, SHOWN_FAILURES).flatMap(asLines), rest].join("\n"));
+  }
   return [...parts, `The results are in ${folder}`].join("\n\n");
+}
+
+function asLines({ variant, task, trial, outcome, reason, files }: Report["failures"][number]): string[] {
+  return [`${variant}, ${task}, trial ${trial}: ${outcome} (${reason})`, ...files.map((file) => `  ${file}`)];
 }
 
 const asFraction = (score: Score | null) => (score ? `${score.passed}/${score.trials}` : "-");

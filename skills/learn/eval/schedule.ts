@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import { brief } from "../../../agent-loop-mini.ts";
+import { hashFiles } from "./fingerprint.ts";
 import type { Setup } from "./launch.ts";
 import { addResult, isScored, keyOf, type Result } from "./results.ts";
 import type { Task } from "./task.ts";
@@ -35,7 +36,9 @@ export async function runTrials(plans: Plan[], { scratch, out, jobs }: Where, se
 
   async function work(job: number): Promise<void> {
     while (started < plans.length && !isGivenUp) {
-      const { words, ...result } = await runTrial(plans[started++], join(scratch, String(job)), out, setup);
+      const plan = plans[started++];
+      refuseIfEdited(plan.variant);
+      const { words, ...result } = await runTrial(plan, join(scratch, String(job)), out, setup);
       addResult(out, result);
       console.error(`[${++ended}/${plans.length}] ${progress(result, words)}`);
       if (isScored(result)) scored++;
@@ -55,6 +58,12 @@ export async function runTrials(plans: Plan[], { scratch, out, jobs }: Where, se
   }
   if (isGivenUp && !setup.stop.aborted) console.error(`Stopped after ${MAX_ERRORS_IN_A_ROW} errors in a row.`);
   return scored === plans.length;
+}
+
+/** A run takes hours, and each trial loads the code anew. */
+function refuseIfEdited({ name, sources, code }: Variant): void {
+  if (hashFiles(sources) === code) return;
+  throw new Error(`The code of the variant ${name} has changed during the run. Undo that, and carry on with --out.`);
 }
 
 function progress({ variant, task, trial, outcome, reason, seconds }: Result, words?: string): string {

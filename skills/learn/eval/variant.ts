@@ -13,7 +13,9 @@ export const OUR_FILE = join(PROJECT, "agent-loop-mini.ts");
 const NAMED = /^(?<name>\w[\w.-]{0,63})=(?<rest>.*)$/s;
 const WORD = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+/gs;
 const QUOTED_PART = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)/gs;
+const BARE_FLAG = /^--[\w-]+$/;
 const FLAG_WITH_VALUE = /^(?<flag>--[\w-]+)=(?<value>.*)$/s;
+const FOLDERS_OF_A_PATH = /(?<=^|[\s=,@])\/[^\s,]*\//g; // the /home/ada/ of /home/ada/mine
 // Each trial has a home, a workspace and a session of its own.
 const RESERVED = ["HOME", "AGENT_HOME", "-w", "--workspace", "-s", "--session", "-c", "--continue", "--demo"];
 
@@ -23,6 +25,7 @@ export type Variant = {
   env: Record<string, string>;
   args: string[];
   label: string; // the flags as they may be published
+  sources: string[]; // the files and folders of its code
   flags: string; // this and `code` are hashes
   code: string;
 };
@@ -44,9 +47,10 @@ export function readVariant(argument: string): Variant {
   const { args, used } = readFlags(words.flatMap(partFlagFromValue));
   const reserved = [...Object.keys(env), ...args].find((word) => RESERVED.includes(word.split("=")[0]));
   if (reserved) throw new Error(`The variant ${name} may not have ${reserved}: each trial starts afresh.`);
-  const code = hashFiles([file, join(dirname(file), "skills"), ...used]);
+  const sources = [file, join(dirname(file), "skills"), ...used];
   const texts = args.filter((arg) => !arg.startsWith("--use=")); // what is used counts by its code, wherever it lies
-  return { name, file, env, args, label, code, flags: hashOf([label, texts, withoutKeys(env)]) };
+  const flags = hashOf([label, texts, withoutKeys(env)]);
+  return { name, file, env, args, label, sources, flags, code: hashFiles(sources) };
 }
 
 export const namesModel = ({ env, args }: Variant): boolean =>
@@ -76,16 +80,16 @@ function readFlags(words: string[]): { args: string[]; used: string[] } {
   const args: string[] = [];
   const used: string[] = [];
   for (const word of words) {
-    let value = word.startsWith("@") ? readText(resolve(PROJECT, word.slice(1))).trimEnd() : word;
+    const value = word.startsWith("@") ? readText(resolve(PROJECT, word.slice(1))).trimEnd() : word;
     if (args.at(-1) === "--use") {
       const extensions = splitList(value).map(findExtension);
       used.push(...extensions.filter((extension) => isAbsolute(extension)));
-      value = extensions.join();
-    } else if (value === word) {
+      args.push(`${args.pop()}=${extensions.join()}`);
+    } else if (word.startsWith("@") && BARE_FLAG.test(args.at(-1) ?? "")) {
+      args.push(`${args.pop()}=${value}`); // joined to its flag, since the text may begin with a dash
+    } else {
       args.push(word);
-      continue;
     }
-    args.push(`${args.pop()}=${value}`); // joined to its flag, since a text may begin with a dash
   }
   return { args, used };
 }
@@ -100,7 +104,7 @@ function findExtension(nameOrPath: string): string {
 function publishable(word: string): string {
   const setting = NAMED.exec(word)?.groups?.name;
   if (setting && !MODEL_SETTINGS.includes(setting)) return `${setting}=…`;
-  const shown = word.replace(/(^|[=,@])\/[^\s,]*\//g, "$1…/");
+  const shown = word.replace(FOLDERS_OF_A_PATH, "…/");
   return /\s/.test(shown) ? JSON.stringify(shown) : shown;
 }
 
