@@ -1,17 +1,11 @@
 // Sessions in daily use. The file refuses a session that is in use, and this waits for it. It also catches two rarer
-// mishaps, a reused process id and a line of the wrong shape, and finds the session that -c means.
+// mishaps, a reused process id and a line of the wrong shape, finds the session that -c means, and tells the user if
+// it was last on another model.
 
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type Agent,
-  asObject,
-  attempt,
-  type Message,
-  type Run,
-  type SessionEntry,
-  SessionManager,
-} from "../../../agent-loop-mini.ts";
+import type { Agent, Message, Run, SessionEntry } from "../../../agent-loop-mini.ts";
+import { asObject, attempt, SessionManager } from "../../../agent-loop-mini.ts";
 
 const LOCK_WAIT_MS = 10_000;
 
@@ -62,11 +56,16 @@ class PatientSessions extends SessionManager {
     if (this.waitedFor.delete(run.session)) run.emit({ type: "detail", label: "waited for lock", data: run.session });
     const messages = super.load(run);
     messages.forEach(freeze);
+    const { model } = run.agent;
+    const { model: lastModel = model } = asObject(messages.findLast(({ role }) => role === "assistant"));
+    const message = `This session was last on ${lastModel}, and goes on with ${model}.`;
+    if (lastModel !== model) run.emit({ type: "notice", message });
     return messages;
   }
 
   override append(run: Run, entry: SessionEntry): void {
-    super.append(run, entry);
+    const signed = entry.role === "assistant" ? { ...entry, model: run.agent.model } : entry;
+    super.append(run, signed);
     run.messages.slice(-1).forEach(freeze);
   }
 

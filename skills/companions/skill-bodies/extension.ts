@@ -4,6 +4,7 @@
 import { resolve } from "node:path";
 import { type Agent, fieldIn, MAX_OUTPUT, type Run, type Skill, stat } from "../../../agent-loop-mini.ts";
 import { unusedExtensions } from "../catalog/extension.ts";
+import { wasShown } from "../project/extension.ts";
 
 /** "/name text". A path, as in "/etc/hosts is what?", is only a prompt. */
 export const SLASH_COMMAND = /^\/(?<name>[\p{L}\d][^\s/]*)(?:\s+|$)(?<text>.*)/su;
@@ -31,7 +32,7 @@ export default function (agent: Agent): void {
       if (!skill) return;
       // The model has read a skill. It is told where that lives, or it would look for its scripts in the workspace.
       run.emit({ type: "detail", label: "The model is told the skill's folder", data: skill.folder });
-      return asRead(output, skill);
+      return asRead(output, skill, run);
     },
   });
 }
@@ -61,12 +62,14 @@ function send(skill: Skill, text: string, run: Run): void {
   });
 }
 
-/** The notes come last, since the file judges by each line's number what the model has seen of a file. */
-function asRead(page: string, skill: Skill): string {
-  const [placeholder] = page.match(ITS_FOLDER) ?? [];
+// The file judges by each line and its number what the model has seen of a file. So the notes come last, and a second
+// read shows the placeholders as they are written: a model that is to rewrite the skill needs those.
+function asRead(page: string, skill: Skill, run: Run): string {
   let notes = `\n${whereItLives(skill)}`;
+  const [placeholder] = page.match(ITS_FOLDER) ?? [];
   if (placeholder) notes += `\n[That folder is written ${placeholder} in the file itself.]`;
   if (page.match(USERS_TEXT)) notes += "\n[In place of $ARGUMENTS, put what the user gave for this task.]";
   const filledIn = page.replace(ITS_FOLDER, () => skill.folder) + notes;
-  return filledIn.length <= MAX_OUTPUT ? filledIn : page + notes; // or else the page would lose its middle
+  const fits = filledIn.length <= MAX_OUTPUT; // or else the page would lose its middle
+  return fits && !wasShown(filledIn, run) ? filledIn : page + notes;
 }

@@ -22,11 +22,14 @@ const ALWAYS = /^a(lways)?[.!]?$/i;
 
 export function approver(terminal: Terminal, ask: Read, alwaysAllowed: Set<string>): Terminal["approve"] {
   return async (call, run) => {
-    if (alwaysAllowed.has(call.name)) return true;
+    // exec can do anything, so a yes to `ls` must say nothing about the next command.
+    const isCommand = call.name === "exec";
+    const scope = isCommand ? JSON.stringify([call.args?.command, call.args?.argv]) : call.name;
+    if (alwaysAllowed.has(scope)) return true;
     show(call, run, terminal.log as Log);
-    const line = await ask(`Allow? [y]es, [n]o, [a]lways for ${call.name}: `, run.signal);
+    const line = await ask(`Allow? [y]es, [n]o, [a]lways for ${isCommand ? "this command" : call.name}: `, run.signal);
     const answer = line?.trim() ?? "";
-    if (ALWAYS.test(answer)) alwaysAllowed.add(call.name);
+    if (ALWAYS.test(answer)) alwaysAllowed.add(scope);
     if (ALWAYS.test(answer) || YES.test(answer)) return true;
     // The line goes whole: without its first word, "no tests, please" would say the opposite. And it goes to the
     // user's own session, even if a subagent is asking.
@@ -56,8 +59,7 @@ function show({ name, args, preview }: ToolCall & { preview?: string }, run: Run
   }
   if (!preview) return;
   const [heading, ...diff] = run.agent.secrets.mask(preview).split("\n");
-  const headingColour = heading.startsWith("Overwrites") ? "yellow" : "bold";
-  log(heading, headingColour);
+  log(heading, "bold");
   for (const line of diff) log(line, DIFF_COLOURS[line[0]]);
-  if (diff.length > LONG_DIFF) log(`${heading}, as above.`, headingColour);
+  if (diff.length > LONG_DIFF) log(`${heading}, as above.`, "bold");
 }

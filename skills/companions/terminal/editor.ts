@@ -6,11 +6,17 @@ import type { Press } from "./presses.ts";
 
 const LAST_WORD = /(?<!\S)\S+\s*$/;
 const FIRST_WORD = /^\s*\S*/;
+// A syllable of Thai or Hindi is typed, and taken back, one sign at a time. An emoji or an accented letter goes whole.
+const TYPED_WHOLE = /\p{Extended_Pictographic}|\p{RI}|\p{Variation_Selector}|\u20e3|[\u0300-\u036f]/u;
 
 /** Finds a place in the text, starting from the cursor. */
 type Place = (text: string, at: number) => number;
 const previous: Place = (text, at) => graphemes.segment(text).containing(at - 1)?.index ?? 0;
 const next: Place = (text, at) => at + (graphemes.segment(text).containing(at)?.segment.length ?? 0);
+const previousSign: Place = (text, at) => {
+  const character = text.slice(previous(text, at), at);
+  return at - (TYPED_WHOLE.test(character) ? character : ([...character].at(-1) ?? "")).length;
+};
 const wordStart: Place = (text, at) => Math.max(text.slice(0, at).search(LAST_WORD), 0);
 const wordEnd: Place = (text, at) => at + (text.slice(at).match(FIRST_WORD)?.[0].length ?? 0);
 const lineStart: Place = (text, at) => text.slice(0, at).lastIndexOf("\n") + 1;
@@ -24,7 +30,7 @@ const BINDINGS: { keys: string[]; action: "move" | "delete" | "cut"; to: Place }
   { keys: ["alt-f", "alt-right", "ctrl-right"], action: "move", to: wordEnd },
   { keys: ["home", "ctrl-a"], action: "move", to: lineStart },
   { keys: ["end", "ctrl-e"], action: "move", to: lineEnd },
-  { keys: ["backspace"], action: "delete", to: previous },
+  { keys: ["backspace"], action: "delete", to: previousSign },
   { keys: ["delete", "ctrl-d"], action: "delete", to: next },
   { keys: ["ctrl-w", "alt-backspace"], action: "cut", to: wordStart },
   { keys: ["alt-d"], action: "cut", to: wordEnd },

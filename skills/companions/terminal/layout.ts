@@ -9,6 +9,7 @@ const MAX_NEAR_CURSOR = 4000; // of a huge paste, no more than this can be on th
 const CONTROL = /[\p{Cc}\p{Bidi_Control}]/u;
 const EMOJI = /\p{Emoji_Presentation}|\ufe0f/u;
 const EAST_ASIAN = /[\p{sc=Han}\p{sc=Hangul}\u3000-\u33ff\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6]/u;
+const TAKES_A_COLUMN = /[^\p{Mn}\p{Me}\p{Cf}]/gu; // some signs of a syllable stand beside its letter, and some above
 
 /** Splits text into what a reader sees as characters ("graphemes"): é or 👨‍👩‍👧 can be several in a string. */
 export const graphemes = new Intl.Segmenter();
@@ -20,7 +21,7 @@ function visible(character: string): string {
 
 function columnsOf(character: string): number {
   const isWide = character === "\t" || EMOJI.test(character) || EAST_ASIAN.test(character);
-  return isWide ? 2 : 1;
+  return isWide ? 2 : (character.match(TAKES_A_COLUMN)?.length ?? 1);
 }
 
 /** As much of the line as fits in one row. */
