@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import { dirname } from "node:path";
+import { clip } from "../agent-loop-mini.ts";
 import { asks, KEY, sse } from "./helpers.ts";
-import { plainStage } from "./rules.ts";
+import { plainStage, skipWaits } from "./rules.ts";
 
 const TRUE = ["exec", { command: "true" }];
 
@@ -13,7 +14,8 @@ test("every event has a session and a time, and they tell the story of the run",
 });
 
 test("hooks are called in the order in which the type Hooks lists them", async () => {
-  const moments = "beforeRun systemPrompt beforeRequest beforeTool afterTool afterStep beforeFinish beforeEnd afterRun";
+  const moments =
+    "beforeRun systemPrompt beforeRequest repairArgs beforeTool afterTool afterStep beforeFinish beforeEnd afterRun";
   const called = new Set();
   const hooks = Object.fromEntries(moments.split(" ").map((name) => [name, () => void called.add(name)]));
   await (await plainStage(asks(TRUE))).run({ hooks });
@@ -71,6 +73,7 @@ test("beforeRequest may reshape what the model is sent, and the session keeps ev
 test("an extension can speak another API, and shares the framing, the retries and the keys", async () => {
   const scene = await plainStage(sse('data: {"word":"Half"}\n\n'), sse('data: {"word":"Whole","last":true}\n\n'));
   const agent = await scene.agent({ retries: 1 });
+  skipWaits();
   agent.protocol = ({ messages }, key) => {
     const reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
     return {
@@ -110,5 +113,5 @@ test("an extension outside the project is handed the file's exports", async () =
     description: "", parameters: core.fields({}), execute: () => core.clip("x".repeat(500), 60) });`;
   const use = [dirname(scene.write("../user/mine/extension.ts", source))];
   const [result] = await scene.results([["short", {}]], { use });
-  expect(result.output).toMatch(/^x{10,30}\n.*cut/);
+  expect(result.output).toBe(clip("x".repeat(500), 60));
 });

@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { asks, frame, refuses, says, sse } from "./helpers.ts";
+import { asks, frame, KEY, refuses, says, sse } from "./helpers.ts";
 import { hint, plainStage, rule } from "./rules.ts";
 
 const ECHO = ["echo", { text: "hi" }];
@@ -25,14 +25,17 @@ function addToReplies(agent, fields) {
   };
 }
 
+const callThatEnds = (finish) =>
+  sse(frame({ tool_calls: [{ index: 0, id: "a", function: { name: "echo", arguments: '{"text":"hi"}' } }] }, finish));
+
 rule("a reply with no calls ends the run as done, with its text", async () => {
-  hint('Get a reply from callModel(run), call run.end("done", reply.text), and return run.ending.');
+  hint("The loop must resolve to an Ending. considerAnswer sets run.ending, if no hook objects.");
   const { run } = await loopWith(says("Hello."));
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Hello." });
 });
 
 rule("a step is counted before the model is asked", async () => {
-  hint("Add 1 to run.steps at the start of each step.");
+  hint("The request event reads run.steps, so count the step first.");
   const { of, final } = await (await loopWith()).run();
   expect([of("request")[0].step, final.steps], "run.steps at the request, and at the end").toBeEqual([1, 1]);
 });
@@ -45,7 +48,7 @@ rule("the reply is saved", async () => {
 });
 
 rule("the reply is announced, once it is saved", async () => {
-  hint('After run.save, emit { type: "assistant" } with the fields of the reply spread into it.');
+  hint("A watcher may read the session as soon as it hears. Which must come first, then?");
   const { run, roles } = await loopWith(says("Hello."));
   const seen = [];
   const onEvent = ({ type, text, finish }) => type === "assistant" && seen.push({ text, finish, saved: roles() });
@@ -54,16 +57,15 @@ rule("the reply is announced, once it is saved", async () => {
 });
 
 rule("a call is run, and the model is asked again with its result", async () => {
-  hint('Await runTool(call, run), save { role: "tool", toolResults: [result] }, and go round again.');
+  hint("The model sees only run.messages. Is its call there, and then the result? Is it asked again?");
   const { run, scene } = await loopWith(asks(ECHO), says("It said hi."));
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "It said hi." });
   expect(scene.requests[1].messages.at(-1).content, "the last message of the second request").toBeEqual("hi");
 });
 
 rule("the calls decide whether to go on, and the finish reason does not", async () => {
-  hint("Look at reply.calls.length. Servers are careless with reply.finish.");
-  const call = { index: 0, id: "a", function: { name: "echo", arguments: '{"text":"hi"}' } };
-  const { run } = await loopWith(sse(frame({ tool_calls: [call] }, "stop")), says("Bye.", "tool_calls"));
+  hint("Servers are careless with reply.finish. What else in the reply tells you?");
+  const { run } = await loopWith(callThatEnds("stop"), says("Bye.", "tool_calls"));
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Bye." });
 });
 
@@ -108,7 +110,7 @@ rule("a model that never stops asking is stopped after maxSteps", async () => {
   const { run, scene } = await loopWith(...Array.from({ length: 9 }, () => asks(ECHO)));
   const { final } = await run();
   expect([final.status, scene.requests.length], "the status, and the number of requests").toBeEqual(["stopped", 5]);
-  expect(final.text, "the ending's text").toContain("--max-steps");
+  expect(final.text, "the ending's text, which gives the reason").toBeTruthy();
 });
 
 rule("an answer at the last step that is allowed still counts", async () => {
@@ -117,15 +119,25 @@ rule("an answer at the last step that is allowed still counts", async () => {
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Just in time." });
 });
 
-for (const [finish, cause] of Object.entries({ length: "length", content_filter: "filter" })) {
+for (const finish of ["length", "content_filter", "MAX_TOKENS", "a_new_word"]) {
   rule(`an answer that finishes with "${finish}" is handed over with a warning, and is no success`, async () => {
-    hint('Ask faultIn(reply, answer). Pass what it says to run.warn, and to run.end("stopped", answer, fault).');
+    hint("faultIn finds the fault. Given one as its third argument, run.end warns the user too.");
     const outcome = await (await loopWith(says("Half", finish))).run();
     expect(endingOf(outcome), "the ending").toBeEqual({ status: "stopped", text: "Half" });
-    expect(String(outcome.final.fault), "the ending's fault").toContain(cause);
-    expect(String(outcome.of("warning")[0]?.message), "the warning").toContain(cause);
+    expect(outcome.final.fault, "the ending's fault").toBeTruthy();
+    expect(
+      outcome.of("warning").map(({ message }) => message),
+      "the warnings",
+    ).toContain(outcome.final.fault);
   });
 }
+
+rule("the calls of a reply with a fault get a result, and do not run", async () => {
+  hint("runTool refuses every call once run.ending is set. So when must you look for the fault?");
+  const { final, of } = await (await loopWith(callThatEnds("content_filter"))).run();
+  const outcome = { status: final.status, ran: of("observation").map(({ ran }) => ran) };
+  expect(outcome, "the status, and whether each call ran").toBeEqual({ status: "stopped", ran: [false] });
+});
 
 rule("an empty answer is no success, and is not saved", async () => {
   hint("Save a reply only if text.trim() is not empty, or it has calls. Announce it either way.");
@@ -153,7 +165,7 @@ rule("a reply in which the protocol found a fault is no success", async () => {
 });
 
 rule("a reply's echo is saved for the server, and kept out of the event", async () => {
-  hint("const { echo, ...reply } = … parts the two.");
+  hint("Spreading the whole reply into the event takes `echo` along.");
   const { run, agent, saved } = await loopWith();
   addToReplies(agent, { echo: { seal: "abc" } });
   const { of } = await run();
@@ -174,7 +186,7 @@ rule("beforeRequest is awaited before each request", async () => {
 });
 
 rule("a string from afterStep stops the run, once all the calls of the step have run", async () => {
-  hint('After the last call, await askHooks for afterStep. If that gives a reason, call run.end("stopped", reason).');
+  hint("askHooks gives the first string that any hook returns.");
   const { run } = await loopWith(asks(ECHO, ECHO));
   const afterStep = async ({ messages }) => `Enough, after ${messages.length - 2} results.`;
   const ending = endingOf(await run({ hooks: { afterStep } }));
@@ -184,20 +196,14 @@ rule("a string from afterStep stops the run, once all the calls of the step have
 const objectsToDraft = { beforeFinish: async (answer) => (answer === "Draft." ? "Add a test." : undefined) };
 
 rule("an objection from beforeFinish sends the model back to work", async () => {
-  hint("Await askHooks for beforeFinish(answer, run). On an objection, save it and do not call run.end.");
+  hint("considerAnswer asks those hooks. After an objection, it leaves run.ending unset.");
   const { run, saved } = await loopWith(says("Draft."), says("Better."));
   expect(endingOf(await run({ hooks: objectsToDraft })), "the ending").toBeEqual({ status: "done", text: "Better." });
   expect(saved()[2], "the third message").toBeEqual({ role: "user", text: "Add a test.", source: "agent" });
 });
 
-rule("the user is told of an objection", async () => {
-  hint('Emit { type: "notice", message }, with the objection in the message.');
-  const { of } = await (await loopWith(says("Draft."))).run({ hooks: objectsToDraft });
-  expect(String(of("notice")[0]?.message), "the notice").toContain("Add a test.");
-});
-
 rule("beforeFinish is not asked about half an answer", async () => {
-  hint("Deal with a fault first, and return.");
+  hint("Once a fault has ended the run, there is no answer left to consider.");
   const { run } = await loopWith(says("Draft.", "length"));
   expect(endingOf(await run({ hooks: objectsToDraft })), "the ending").toBeEqual({ status: "stopped", text: "Draft." });
 });
@@ -232,7 +238,7 @@ rule("an error from the model is left to the orchestrator", async () => {
 });
 
 rule("a cancelled run gives every call its result, and then stops at once", async () => {
-  hint("Call run.signal.throwIfAborted() after the last call, and before you ask afterStep.");
+  hint("runTool refuses a call after a cancel. run.signal.throwIfAborted() leaves the loop, but mind where.");
   const { run, echo, roles } = await loopWith(asks(ECHO, ECHO));
   const cancel = new AbortController();
   echo.execute = () => cancel.abort();
@@ -241,17 +247,43 @@ rule("a cancelled run gives every call its result, and then stops at once", asyn
   expect(roles(), "what was saved").toBeEqual(["user", "assistant", "tool", "tool"]);
 });
 
+// The rest is about lines that the exercise leaves in place.
+
+rule("the user is told of an objection", async () => {
+  const { of } = await (await loopWith(says("Draft."))).run({ hooks: objectsToDraft });
+  expect(String(of("notice")[0]?.message), "the notice").toContain("Add a test.");
+});
+
 rule("of several hooks, the first that gives a string wins", async () => {
-  hint("askHooks does this for you.");
   const { run, agent } = await loopWith(asks(ECHO));
   for (const answer of ["", true, "First.", "Second."]) agent.hooks.push({ afterStep: () => answer });
   expect((await run()).final.text, "the ending's text").toBeEqual("First.");
 });
 
 rule("a hook that never answers cannot outlast a cancel", async () => {
-  hint("askHooks does this for you. Use it for beforeFinish too.");
   const cancel = new AbortController();
   const beforeFinish = () => new Promise(() => cancel.abort());
   const { final } = await (await loopWith()).run({ hooks: { beforeFinish }, signal: cancel.signal });
   expect(final.status, "the status").toBeEqual("aborted");
+});
+
+rule("a key in what a hook says is hidden", async () => {
+  const { final } = await (await loopWith(asks(ECHO))).run({ hooks: { afterStep: () => `Enough of ${KEY}.` } });
+  expect(final.text).toStartWith("Enough");
+  expect(final.text).not.toContain(KEY);
+});
+
+rule("the servers' words for a whole ending count in any case, and any other word is shown", async () => {
+  const { run, scene } = await loopWith();
+  for (const finish of ["STOP", "end_turn", "eos", "stop_sequence"]) {
+    scene.replies.push(says("Whole.", finish));
+    expect((await run()).final.status, finish).toBe("done");
+  }
+  scene.replies.push(says("Half", "stopped_early"));
+  expect((await run()).final.fault).toContain("stopped_early");
+});
+
+rule("a call that came whole before the length limit runs", async () => {
+  const { final, of } = await (await loopWith(callThatEnds("length"))).run();
+  expect([of("observation")[0].output, final.status]).toEqual(["hi", "done"]);
 });

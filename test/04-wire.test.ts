@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
-import { callModel, SSEParser } from "../agent-loop-mini.ts";
-import { faultIn, frame, KEY, refuses, says, seeded, sse } from "./helpers.ts";
+import { callModel, KEY_MASK, SSEParser } from "../agent-loop-mini.ts";
+import { constant, faultIn, frame, KEY, refuses, says, seeded, sse } from "./helpers.ts";
 import { hint, plainStage, rule } from "./rules.ts";
 
 // The parser: text in, frames out.
@@ -63,13 +63,13 @@ rule("an error line makes an error frame", () => {
 });
 
 rule("a line may end with CRLF or CR too", () => {
-  hint("/\\r\\n|\\r|\\n/ matches all three. A CR at the very end of a piece ends its line at once.");
+  hint("When you split at all three kinds of line end, try CRLF before CR.");
   expectFrames(["data: a\r\ndata: b\r\n\r\n"], [data("a\nb")]);
-  expectFrames(["data: a\r\r"], [data("a")]);
+  expectFrames(["data: a\r\r: ping\r"], [data("a")]);
 });
 
 rule("a CRLF that is cut in two is one line break", () => {
-  hint("Remember whether the last piece ended with CR, and if so drop one LF. An empty piece changes nothing.");
+  hint("A CR at the very end of a piece may be half of a CRLF. Hold it back, or remember it.");
   expectFrames(["data: a\r", "\ndata: b\r\n\r\n"], [data("a\nb")]);
   expectFrames(["data: a\r", "", "\ndata: b\r\n\r\n"], [data("a\nb")]);
   expectFrames(["data: a\r", "\n", "\n"], [data("a")]);
@@ -79,10 +79,8 @@ rule("the frames are the same however the stream is cut", () => {
   hint("Follow these pieces by hand, and note what your fields hold after each.");
   const random = seeded(1);
   for (let round = 0; round < 300; round++) {
-    const stream = ": hi\n\nevent: e\ndata: a\ndata: b\n\ndata:c\n\n".replaceAll(
-      "\n",
-      random.pick(["\n", "\r\n", "\r"]),
-    );
+    const lineEnd = random.pick(["\n", "\r\n", "\r"]);
+    const stream = ": hi\n\nevent: e\ndata: a\ndata: b\n\ndata:c\n\n: bye\n".replaceAll("\n", lineEnd);
     expectFrames(random.split(stream, random.pick([3, 20])), [{ event: "e", data: "a\nb" }, data("c")]);
   }
 });
@@ -114,7 +112,7 @@ rule("an answer goes out with no tool_calls field", async () => {
 });
 
 rule("a call goes out with its arguments as JSON text", async () => {
-  hint("JSON.stringify(args ?? {}) covers a call whose arguments were broken.");
+  hint("callToWire makes one call.");
   const message = assistant("a", "b");
   message.calls[0].args = { n: 1 };
   message.calls[1].args = null;
@@ -134,10 +132,10 @@ rule("each result is a message of its own", async () => {
   ]);
 });
 
-rule("a call that has no result gets one of unknown outcome", async () => {
-  hint("Let the calls drive: for each, push a result, with UNKNOWN_OUTCOME unless a real one turns up.");
+rule("a call that has no result gets one all the same", async () => {
+  hint("Let the calls drive, and not the results: each call needs a message, whatever became of it.");
   const wire = inBrief(await toWire(assistant("a", "b"), result("a", "A"), user("Go on.")));
-  expect(wire.join(" | "), "the wire messages, in brief").toMatch(/^assistant \| a: A \| b: .*unknown.* \| user$/);
+  expect(wire.join(" | "), "the wire messages, in brief").toMatch(/^assistant \| a: A \| b: (?!undefined).+ \| user$/);
 });
 
 rule("a result that follows no call is left out", async () => {
@@ -146,13 +144,13 @@ rule("a result that follows no call is left out", async () => {
 });
 
 rule("results come straight after their calls, in the order of the calls", async () => {
-  hint("Push each call's result at once, keep it in a Map by id, and fill in its content when you meet the real one.");
+  hint("resultsByCall finds a call's result, wherever it stands.");
   const wire = await toWire(assistant("a", "b"), result("b", "B"), user("An aside."), result("a", "A"));
   expect(inBrief(wire), "the wire messages, in brief").toBeEqual(["assistant", "a: A", "b: B", "user"]);
 });
 
 rule("an id that is used again does not mix the results up", async () => {
-  hint("Do not gather all the results first. Go in order, and let a new call take over its id.");
+  hint("An id alone does not name a call. resultsByCall goes by the call itself.");
   const wire = await toWire(assistant("a"), result("a", "one"), assistant("a"), result("a", "two"));
   expect(inBrief(wire), "the wire messages, in brief").toBeEqual(["assistant", "a: one", "assistant", "a: two"]);
 });
@@ -176,6 +174,8 @@ rule("whichever messages were lost, a strict server takes the rest, and ours are
   expect(all, "our messages afterwards").toBeEqual(before);
 });
 
+// The rest is about lines that the exercise leaves in place.
+
 // The reply: the JSON of each frame in, one Reply out.
 
 const delta = (fields) => ({ choices: [{ delta: fields, finish_reason: null }], usage: null });
@@ -188,13 +188,11 @@ async function read(...payloads) {
 }
 
 rule("the pieces of content are returned to be shown, and add up to the text", async () => {
-  hint("In read, the piece is choices[0].delta.content. Add it to reply.text, and return it.");
   const { shown, text } = await read(delta({ content: "Hel" }), delta({ content: "lo." }));
   expect({ shown, text }).toBeEqual({ shown: ["Hel", "lo."], text: "Hello." });
 });
 
 rule("a frame may lack any field", async () => {
-  hint('Use ?. and ?? on the way down, and return "" where there is no content.');
   for (const payload of [{}, { choices: [] }, { choices: [{}] }, delta({ content: null, tool_calls: null })]) {
     const { shown, text } = await read(payload);
     expect({ shown, text }, `after ${JSON.stringify(payload)}`).toBeEqual({ shown: [""], text: "" });
@@ -202,20 +200,17 @@ rule("a frame may lack any field", async () => {
 });
 
 rule("the finish reason and the usage are kept, whatever comes after them", async () => {
-  hint("Set each only if the frame has it. The usage comes in a frame with no choices.");
   const usage = { choices: [], usage: { prompt_tokens: 7, completion_tokens: 2 } };
   const reply = await read({ choices: [{ finish_reason: "stop" }] }, usage, delta({}));
   expect([reply.finish, reply.usage], "the finish and the usage").toBeEqual(["stop", { input: 7, output: 2 }]);
 });
 
 rule("a call's arguments are glued together from their fragments", async () => {
-  hint('Make drafts[index] at the first piece, with json: "". That piece may have no arguments.');
   const { calls } = await read(piece(0, undefined, "f"), piece(0, '{"n'), piece(0, '":1}'));
   expect(calls, "the calls").toBeEqual([{ id: "f", name: "f", args: { n: 1 } }]);
 });
 
 rule("the pieces of several calls are told apart by their index", async () => {
-  hint("A frame may have several pieces. Go by each piece's `index`, and not by its place in the list.");
   const pieces = [piece(0, '{"n":', "f"), piece(1, '{"n":', "g")].flatMap(({ choices }) => choices[0].delta.tool_calls);
   const { calls } = await read(delta({ tool_calls: pieces }), piece(1, "2}"), piece(0, "1}"));
   expect(calls, "the calls").toBeEqual([
@@ -225,11 +220,18 @@ rule("the pieces of several calls are told apart by their index", async () => {
 });
 
 rule("arguments that are no JSON object are not repaired", async () => {
-  hint("Only glue the fragments together. `finish` parses them.");
   for (const json of ['{"n":', "[1]"]) expect((await read(piece(0, json, "f"))).calls[0].args, json).toBeNull();
 });
 
-// The rest is about lines that the exercise leaves in place.
+rule("calls with no id, or with the same one, each get an id of their own", async () => {
+  for (const id of [undefined, "", "same"]) {
+    const tool_calls = [0, 1].map((index) => ({ index, id, function: { name: "f", arguments: "{}" } }));
+    const ids = (await read(delta({ tool_calls }))).calls.map((call) => call.id);
+    expect(new Set(ids.filter(Boolean)).size).toBe(2);
+  }
+});
+
+// The stream: bytes in, an ending out.
 
 const HALF = frame({ content: "half" });
 const WHOLE = frame({ content: "whole" }, "stop");
@@ -253,7 +255,10 @@ rule("the request asks for a stream with its usage, and offers the tools", async
   expect([new URL(url).pathname, headers]).toEqual(["/chat/completions", { authorization: `Bearer ${KEY}` }]);
   expect(body).toMatchObject({ model: "test", stream: true, stream_options: { include_usage: true } });
   const readFile = { name: "read_file", description: expect.any(String), parameters: { required: ["path"] } };
-  expect(body.tools[0]).toMatchObject({ type: "function", function: readFile });
+  expect(body.tools.find((tool) => tool.function.name === "read_file")).toMatchObject({
+    type: "function",
+    function: readFile,
+  });
 });
 
 rule("with no key and no tools, the request has neither", async () => {
@@ -280,11 +285,25 @@ rule("a character that the network cut in two comes out whole", async () => {
   expect((await runWithReads(Array.from(bytes, (byte) => [byte]))).final.text).toBe("añ👋世界");
 });
 
-rule("a key that comes in pieces is hidden, and what only looked like one is shown in the end", async () => {
-  const pieces = [KEY.slice(0, 9), `${KEY.slice(9)} and `, KEY.slice(0, 4)];
-  const outcome = await runWithReads([...pieces.map((content) => frame({ content })), frame({}, "stop")]);
-  const text = `[key hidden] and ${KEY.slice(0, 4)}`;
-  expect([deltasOf(outcome).join(""), outcome.final.text]).toEqual([text, text]);
+rule("a key in the reply is hidden as it is shown, and one that came in pieces is hidden in the answer", async () => {
+  expect(deltasOf(await runWithReads([frame({ content: KEY }, "stop")]))).toEqual([KEY_MASK]);
+  const pieces = [frame({ content: KEY.slice(0, 9) }), frame({ content: KEY.slice(9) }, "stop")];
+  expect((await runWithReads(pieces)).final.text).toBe(KEY_MASK);
+});
+
+rule("[DONE] with no finish reason is a whole ending, and does not replace a reason that was given", async () => {
+  expect((await runWithReads([HALF, "data: ping\n\n", DONE])).final.status).toBe("done");
+  expect((await runWithReads([frame({ content: "half" }, "length"), DONE])).final.status).toBe("stopped");
+});
+
+rule("an error inside a choice makes the answer no success", async () => {
+  const { final } = await runWithReads([HALF, 'data: {"choices":[{"error":{"code":502}}]}\n\n', DONE]);
+  expect([final.status, final.text]).toEqual(["stopped", "half"]);
+});
+
+rule("content that is no text fails, and is not passed off as an answer", async () => {
+  const { of } = await runWithReads([frame({ content: [{ type: "text", text: "Hi." }] }, "stop")]);
+  expect(of("error")).toMatchObject([{ kind: "request" }]);
 });
 
 rule("a run's usage is the sum of its replies'", async () => {
@@ -308,24 +327,27 @@ rule("a server that stays open after [DONE] is not waited for", async () => {
   expect((await (await plainStage(staysOpen(WHOLE + DONE))).run()).final.text).toBe("whole");
 });
 
-rule("a reply that ends in a call written as text is no answer, if there are tools", async () => {
+rule("a reply that is only a thought, or ends in a call written as text, is no answer if there are tools", async () => {
   const scene = await plainStage();
-  scene.fallback = says('<tool_call>{"name":"exec"}</tool_call>\n');
-  expect((await scene.run()).final).toMatchObject({
-    status: "stopped",
-    fault: expect.stringContaining("LLM_PROTOCOL"),
-  });
-  expect((await scene.run({ tools: [] })).final.status).toBe("done");
+  for (const text of ['<tool_call>{"name":"exec"}</tool_call>\n', "<think>Hm.</think>"]) {
+    scene.fallback = says(text);
+    expect((await scene.run()).final).toMatchObject({ status: "stopped", text });
+    expect((await scene.run({ tools: [] })).final.status).toBe("done");
+  }
 });
 
+// The second column is what the error must quote.
 for (const [mishap, cause, reply] of [
-  ["no finish reason", "cut off", sse(HALF + DONE)],
-  ["a corrupt frame", "cut off", sse(`${HALF}data: {"choi\n\n${WHOLE}`)],
+  ["a close in mid-reply", "", sse(HALF)],
+  ["[DONE] that follows a frame of no known shape", "", sse(`${HALF}data: {"detail":"Oops."}\n\n${DONE}`)],
+  ["[DONE] alone", "", sse(DONE)],
+  ["an error object", "Oops.", sse(`${HALF}data: {"object":"error","message":"Oops."}\n\n${WHOLE}`)],
+  ["a corrupt frame", "", sse(`${HALF}data: {"choi\n\n${WHOLE}`)],
   ["an error in the stream", "Oops.", sse(`${HALF}data: {"error":{"message":"Oops."}}\n\n${WHOLE}`)],
   ["an error line", "Oops.", sse(`${HALF}error: Oops.\n\n${WHOLE}`)],
   ["a web page", "<html>", sse("<html>Hello</html>")],
   ["frames under a bad status", "503", refuses(503, WHOLE + DONE)],
-  ["a reset", "No usable reply", (response) => response.writeHead(200).write(HALF, () => response.destroy())],
+  ["a reset", "127.0.0.1", (response) => response.writeHead(200).write(HALF, () => response.destroy())],
 ]) {
   rule(`after ${mishap} the attempt fails as the server's fault, and leaves nothing`, async () => {
     const scene = await plainStage(reply);
@@ -341,14 +363,31 @@ rule("silence fails as a timeout", async () => {
 });
 
 rule("the limit is on silence, so a slow reply that keeps coming is whole", async () => {
-  const scene = await plainStage(async (response) => {
-    for (let count = 0; count < 24; count++) {
-      response.write(": ping\n\n");
-      await Bun.sleep(50);
+  const scene = await plainStage();
+  const agent = await scene.agent({ idleSeconds: 0.2 });
+  async function* body(signal) {
+    for (let count = 0; count < 25; count++) {
+      yield Buffer.from(": ping\n\n");
+      await Bun.sleep(10);
+      signal.throwIfAborted();
     }
-    response.end(WHOLE);
-  });
-  expect((await scene.run({ idleSeconds: 1 })).final.text).toBe("whole");
+    yield Buffer.from(WHOLE);
+  }
+  agent.fetch = async (_url, { signal }) => ({ ok: true, body: body(signal) });
+  expect((await scene.run({ agent })).final.text).toBe("whole");
+});
+
+rule("once a reply is in, its time limit is lifted", async () => {
+  const scene = await plainStage();
+  const agent = await scene.agent({ idleSeconds: 0.05 });
+  let signal = null;
+  agent.fetch = async (_url, init) => {
+    signal = init.signal;
+    return { ok: true, body: [Buffer.from(WHOLE)] };
+  };
+  await scene.run({ agent });
+  await Bun.sleep(60);
+  expect(signal.aborted).toBe(false);
 });
 
 rule("a cancel in mid-reply is no failure of the server, and is not retried", async () => {
@@ -358,7 +397,7 @@ rule("a cancel in mid-reply is no failure of the server, and is not retried", as
   expect([final.status, of("retry")]).toEqual(["aborted", []]);
 });
 
-rule("a reply over 32 MB is refused as the request's fault", async () => {
-  const { of } = await runWithReads([`data: ${"x".repeat(34e6)}`]);
-  expect(of("error")).toMatchObject([{ kind: "request", message: expect.stringContaining("32 MB") }]);
+rule("a reply over MAX_REPLY is refused as the request's fault", async () => {
+  const { of } = await runWithReads([`data: ${"x".repeat(constant("MAX_REPLY"))}`]);
+  expect(of("error")).toMatchObject([{ kind: "request" }]);
 });

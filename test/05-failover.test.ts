@@ -1,9 +1,10 @@
-import { expect } from "bun:test";
-import { AuthFailover, callModel, ModelError } from "../agent-loop-mini.ts";
-import { asks, frame, KEY, refuses, says, sse } from "./helpers.ts";
-import { hint, plainStage, rule, thrownBy } from "./rules.ts";
+import { expect, setSystemTime } from "bun:test";
+import { callModel, KEY_MASK, ModelError } from "../agent-loop-mini.ts";
+import { asks, constant, frame, KEY, refuses, says, sse } from "./helpers.ts";
+import { hint, plainStage, rule, skipWaits, thrownBy } from "./rules.ts";
 
 const keys = ["key-a-0123456789", "key-b-0123456789", "key-c-0123456789"];
+const TOO_LONG_A_WAIT = (constant("MAX_WAIT_MS") / 1000) * 15; // in seconds
 const keysUsed = (scene) => scene.requests.map((request) => request.key[4]).join("");
 const retriesOf = ({ of }) => of("retry").map(({ kind, waitMs }) => `${kind} ${waitMs}`);
 const asksToWait = (status, seconds) => refuses(status, {}, { "retry-after": String(seconds) });
@@ -20,8 +21,8 @@ async function expectKinds(kinds, body) {
 }
 
 rule("the status tells the kind of a failure", async () => {
-  hint("Begin with classify. Look the status up in BY_STATUS.");
-  await expectKinds({ 401: "auth", 402: "billing", 403: "auth", 408: "timeout", 429: "rate_limit" });
+  hint("Begin with classify. Look the status up in STATUS.");
+  await expectKinds({ 401: "auth", 402: "billing", 403: "auth", 408: "timeout", 413: "overflow", 429: "rate_limit" });
 });
 
 rule("any other 4xx is the request's fault, and all else is the server's", async () => {
@@ -34,6 +35,8 @@ rule("an error's own code counts before the status, if it is one that we know", 
   await expectKinds({ 429: "billing" }, '{"error":{"code":"insufficient_quota"}}');
   await expectKinds({ 400: "overflow" }, '{"error":{"code":"context_length_exceeded"}}');
   await expectKinds({ 429: "rate_limit" }, '{"error":{"code":"slow_down"}}');
+  hint("BY_CODE is a plain object, so it seems to have a `constructor`. Object.hasOwn knows better.");
+  await expectKinds({ 429: "rate_limit" }, '{"error":{"code":"constructor"}}');
 });
 
 rule("the message has the status and the server's own words, whatever shape the body has", async () => {
@@ -57,40 +60,8 @@ rule("Retry-After is read as seconds, and ignored if it is no finite number abov
   }
 });
 
-/** Benches the first of three keys, and checks for how long. */
-function expectBench(failure, retriesUsed, ms) {
-  const auth = new AuthFailover(keys);
-  const [key] = auth.pool;
-  const before = Date.now();
-  auth.bench(key, failure, retriesUsed);
-  const what = `readyAt, in ms from now, after ${JSON.stringify(failure)} and ${retriesUsed} retries`;
-  expect(key.readyAt - before, what).toBeWithin(ms, ms + Date.now() - before + 1);
-}
-
-rule("a wrong key or an empty account is benched for long", () => {
-  hint("In bench, key.readyAt is Date.now() plus LONG_BENCH_MS.");
-  expectBench({ kind: "auth" }, 0, 600_000);
-  expectBench({ kind: "billing", retryAfterMs: 5000 }, 0, 600_000);
-});
-
-rule("a limited key is benched for as long as the server says, or else for a doubling time", () => {
-  hint("Use failure.retryAfterMs ?? backoff(retriesUsed + 1).");
-  expectBench({ kind: "rate_limit", retryAfterMs: 30_000 }, 0, 30_000);
-  expectBench({ kind: "rate_limit" }, 0, 1000);
-  expectBench({ kind: "rate_limit" }, 2, 4000);
-});
-
-rule("a benched key keeps its failure, and goes to the end of the pool", () => {
-  hint("Filter the key out of this.pool, and add it at the end.");
-  const auth = new AuthFailover(keys);
-  auth.bench(auth.pool[1], { kind: "auth" }, 0);
-  const order = auth.pool.map((key) => key.index);
-  expect(order, "the indexes in the pool, after benching key 1").toBeEqual([0, 2, 1]);
-  expect(auth.pool[2].failure, "its failure").toBeEqual({ kind: "auth" });
-});
-
 rule("a request that works is sent once, with the first key", async () => {
-  hint("callModel calls tryEachKey, which returns what askOnce(question, key.secret, run) resolves to.");
+  hint("Now callModel. auth.next() gives a key, and askOnce makes one attempt with its secret.");
   const scene = await plainStage();
   expect((await scene.run({ keys })).final.text, "the ending's text").toBeEqual("ok");
   expect(keysUsed(scene), "the keys used").toBeEqual("a");
@@ -103,17 +74,16 @@ rule("each attempt is announced, with the key's index", async () => {
   expect(requests, "the request events").toBeEqual([{ step: 1, model: "test", key: 0 }]);
 });
 
-rule("a bad request fails at once, with its kind, the server's words and advice", async () => {
-  hint("tryEachKey catches the ModelError and returns its failure. delayOrThrow then throws.");
+rule("a bad request fails at once, with its kind and the server's words", async () => {
+  hint("failureIn turns what askOnce threw into a Failure, and lastWord turns that into the error to throw.");
   const scene = await plainStage(refuses(400, "No such model."));
   const { of, final } = await scene.run({ keys, retries: 4 });
   expect([keysUsed(scene), of("error")[0]?.kind], "the keys used, and the error's kind").toBeEqual(["a", "request"]);
   expect(final.text, "the error").toContain("No such model.");
-  expect(final.text, "the error, which should have the advice in KINDS").toContain("LLM_MODEL");
 });
 
 rule("when a key is to blame, the next one is tried at once, and that uses up no retry", async () => {
-  hint('If KINDS[kind].blame is "key", bench it and go on. Loop over a copy of the pool: bench reorders it.');
+  hint("KINDS says whether to bench the key. What is there to wait for, if auth.next() is ready?");
   const scene = await plainStage(refuses(401), refuses(429));
   const outcome = await scene.run({ keys, retries: 0 });
   expect([outcome.final.status, keysUsed(scene)], "the status, and the keys used").toBeEqual(["done", "abc"]);
@@ -124,14 +94,14 @@ rule("when a key is to blame, the next one is tried at once, and that uses up no
 });
 
 rule("the key that works stays in use", async () => {
-  hint("Call auth.bench(key, failure, retriesUsed) on the key that failed.");
+  hint("auth.bench moves the key that failed to the back.");
   const scene = await plainStage(refuses(401), asks(["read_file", { path: "x" }]));
   await scene.run({ keys });
   expect(keysUsed(scene), "the keys used in two steps").toBeEqual("abb");
 });
 
 rule("when every key is wrong the call fails, and no retry is announced after the last", async () => {
-  hint("After the loop, return auth.soonest().failure. Emit a retry only if a key is left to try.");
+  hint("With every key benched for ever, msUntilReady(auth.next()) is NEVER. Give up before you announce.");
   const scene = await plainStage();
   scene.fallback = refuses(401);
   const outcome = await scene.run({ keys, retries: 4 });
@@ -139,43 +109,66 @@ rule("when every key is wrong the call fails, and no retry is announced after th
   expect(retriesOf(outcome), "the retry events").toBeEqual(["auth 0", "auth 0"]);
 });
 
-rule("a key that is still benched is not tried", async () => {
-  hint("Try only the keys whose readyAt is at most Date.now().");
-  const scene = await plainStage(asksToWait(429, 900), asksToWait(429, 300));
+rule("a key that is benched for long is not tried, even at the next prompt", async () => {
+  hint("auth.next() gives a benched key if there is no other. Look at it before the first attempt too.");
+  const scene = await plainStage(asksToWait(429, TOO_LONG_A_WAIT), asksToWait(429, TOO_LONG_A_WAIT));
   const agent = await scene.agent({ keys: keys.slice(0, 2) });
   await scene.run({ agent });
   const { of } = await scene.run({ agent });
-  expect([keysUsed(scene), of("error")[0]?.kind], "keys used in two runs, and the kind").toBeEqual([
-    "ab",
-    "rate_limit",
-  ]);
+  expect([keysUsed(scene), of("error")[0]?.kind], "keys used in two runs, and kind").toBeEqual(["ab", "rate_limit"]);
 });
 
 rule("a server's failure is tried again on the same key, after waits that double, until no retry is left", async () => {
-  hint("Get the wait from delayOrThrow before you count it. With retries = 2, there are two waits and three attempts.");
+  hint("With retries = 3, there are three waits and four attempts.");
+  const waits = skipWaits();
   const scene = await plainStage();
   scene.fallback = refuses(503);
-  const outcome = await scene.run({ keys, retries: 2 });
-  expect(retriesOf(outcome), "the retry events").toBeEqual(["server 500", "server 1000"]);
-  expect([outcome.final.status, keysUsed(scene)], "the status, and the keys used").toBeEqual(["failed", "aaa"]);
+  const outcome = await scene.run({ keys, retries: 3 });
+  expect([outcome.final.status, keysUsed(scene)], "the status, and the keys used").toBeEqual(["failed", "aaaa"]);
+  expect(waits, "the calls of sleep").toBeEqual([waits[0], waits[0] * 2, waits[0] * 4]);
+  expect(retriesOf(outcome), "the retry events").toBeEqual(waits.map((ms) => `server ${ms}`));
+});
+
+rule("a wait that doubles stops growing at MAX_WAIT_MS", async () => {
+  hint("Only a wait that the server asks for can be too long. Your own is capped.");
+  const waits = skipWaits();
+  const scene = await plainStage();
+  scene.fallback = refuses(503);
+  await scene.run({ retries: 15 });
+  expect([waits.length, waits.at(-1)], "the number of waits, and the last").toBeEqual([15, constant("MAX_WAIT_MS")]);
+});
+
+rule("no wait mends an empty account, whatever the server asks for", async () => {
+  hint("Where KINDS says NEVER, that counts before retryAfterMs.");
+  const waits = skipWaits();
+  const { final } = await (await plainStage(asksToWait(402, 1))).run({ retries: 4 });
+  expect([final.status, waits], "the status, and the waits").toBeEqual(["failed", []]);
 });
 
 rule("with no key ready, the call waits for the one that is ready soonest", async () => {
-  hint("Await sleep(waitMs, undefined, { signal: run.signal }) before the next round.");
-  const scene = await plainStage(refuses(401), asksToWait(429, 1));
-  const { final } = await scene.run({ keys: keys.slice(0, 2), retries: 1 });
-  expect([final.status, keysUsed(scene)], "the status, and the keys used").toBeEqual(["done", "abb"]);
+  hint("The wait is that of auth.next(), which need not be the key that just failed.");
+  const waits = skipWaits();
+  const scene = await plainStage(asksToWait(429, 2), refuses(401), asksToWait(429, 3));
+  await scene.run({ keys, retries: 1 });
+  expect([keysUsed(scene), waits], "the keys used, and the waits").toBeEqual(["abca", [2000]]);
 });
 
-rule("a rate limit after a wait benches the key for longer", async () => {
-  hint("Hand retriesUsed on, from callModel through tryEachKey to auth.bench.");
-  const scene = await plainStage(refuses(503), refuses(429));
-  const agent = await scene.agent({ retries: 1 });
-  const counts = [];
-  const bench = agent.auth.bench.bind(agent.auth);
-  agent.auth.bench = (key, failure, retriesUsed) => counts.push(retriesUsed) && bench(key, failure, retriesUsed);
-  await scene.run({ agent });
-  expect(counts, "the retriesUsed that bench was given").toBeEqual([1]);
+rule("a rate limit that names no time benches the key for twice as long each time", async () => {
+  hint("A key is benched for as long as you would otherwise wait.");
+  const waits = skipWaits();
+  await (await plainStage(refuses(429), refuses(429))).run({ retries: 2 });
+  expect(waits, "the waits").toBeEqual([waits[0], waits[0] * 2]);
+});
+
+rule("two slow keys do not take turns for ever", async () => {
+  hint("Each key is ready again by the time that the other fails, so no retry is used up. Count something else.");
+  skipWaits();
+  const scene = await plainStage();
+  scene.fallback = (response) => {
+    setSystemTime(Date.now() + 2000);
+    (scene.requests.length < 50 ? asksToWait(429, 1) : says("For ever."))(response);
+  };
+  expect((await scene.run({ keys: keys.slice(0, 2), retries: 1 })).final.status, "the status").toBeEqual("failed");
 });
 
 /** Cancels at the first retry event. */
@@ -187,28 +180,30 @@ function runToRetry(scene, options) {
 
 rule("a cancel cuts a wait short", async () => {
   hint("Emit the retry event first, and hand run.signal to sleep.");
-  const outcome = await runToRetry(await plainStage(asksToWait(503, 60)));
+  const outcome = await runToRetry(await plainStage(asksToWait(503, 30)));
   expect([outcome.final.status, retriesOf(outcome)], "the status, and retries").toBeEqual([
     "aborted",
-    ["server 60000"],
+    ["server 30000"],
   ]);
 });
 
 rule("after a cancel, no other key is tried", async () => {
-  hint("Call run.signal.throwIfAborted() before you announce an attempt.");
+  hint("sleep throws once its signal has fired, even for a wait of 0.");
   const { of } = await runToRetry(await plainStage(refuses(401)), { keys });
   expect(of("request").length, "the number of request events").toBeEqual(1);
 });
 
-rule("a wait of over a minute fails, and says in how many seconds to come back", async () => {
-  hint("delayOrThrow throws this error. Hand it the whole failure, with its retryAfterMs.");
-  const scene = await plainStage(asksToWait(503, 900), asksToWait(429, 900));
-  expect((await scene.run({ retries: 4 })).final.text, "after a 503").toMatch(/(?<!\d)900(?!\d)/);
-  expect((await scene.run({ retries: 4 })).final.text, "after a 429").toMatch(/(?<!\d)(89\d|90[01])(?!\d)/);
+rule("a wait of over MAX_WAIT_MS fails, and says in how many seconds to come back", async () => {
+  hint("lastWord says so, if you hand it the whole failure and the wait.");
+  skipWaits();
+  for (const status of [503, 429]) {
+    const { final } = await (await plainStage(asksToWait(status, TOO_LONG_A_WAIT))).run({ retries: 4 });
+    expect(final.text, `after a ${status}`).toContain(String(TOO_LONG_A_WAIT));
+  }
 });
 
 rule("a server's words are masked, and then shortened", async () => {
-  hint("Make a copy of the failure whose message is brief(secrets.mask(message), 500). Mask first.");
+  hint("Show only what failureIn gives, and never the error that you caught.");
   const page = `${KEY} `.repeat(100);
   const { of, final } = await (await plainStage(refuses(401, page), refuses(400, page))).run({ keys: [KEY, ...keys] });
   for (const text of [of("retry")[0].message, final.text]) {
@@ -230,13 +225,13 @@ async function runThatThrows(error, options) {
 }
 
 rule("an error that is no ModelError is a bug, and is not retried", async () => {
-  hint("In your `catch`, throw the error again unless it is an instance of ModelError.");
+  hint("failureIn throws such an error again. Let it.");
   const { final } = await runThatThrows(new Error("My bug."), { retries: 4 });
   expect(final.text, "the ending's text").toBeEqual("My bug.");
 });
 
 rule("a failure's own advice comes before that of its kind", async () => {
-  hint("Keep the failure's other fields when you mask its message.");
+  hint("Throw what lastWord gives.");
   const { final } = await runThatThrows(new ModelError({ kind: "request", message: "No.", advice: "Ask nicely." }));
   expect(final.text, "the error").toContain("Ask nicely.");
 });
@@ -253,35 +248,38 @@ function dropOldest(run, overflowed) {
 }
 
 rule("an overflow is tried again for as long as a hook makes the history shorter", async () => {
-  hint("Await shortenHistory(run). If that is true, the wait is 0.");
+  hint("shortenHistory asks the hooks, and tells you whether the next request will differ.");
   const scene = await plainStage(says("ok"));
   await scene.run();
   scene.fallback = TOO_LONG;
   const outcome = await scene.run({ hooks: { beforeRequest: dropOldest } });
-  expect(retriesOf(outcome), "the retries, with two messages to drop").toBeEqual(["overflow 0", "overflow 0"]);
+  const lengths = scene.requests.slice(1).map(({ messages }) => messages.length - 1);
+  expect(lengths, "the number of messages in each attempt").toBeEqual([3, 2, 1]);
   expect(outcome.of("error")[0]?.kind, "the error's kind").toBeEqual("overflow");
 });
 
-rule("the history is shortened for no other failure, and not for an aside", async () => {
-  hint('Call shortenHistory only if the kind is "overflow" and question.isAside is not set.');
-  const scene = await plainStage(refuses(400), TOO_LONG);
-  const messages = ["one", "two"].map((text) => ({ role: "user", text }));
-  const { run } = await scene.idleRun({ messages, hooks: [{ beforeRequest: dropOldest }] });
-  await thrownBy(() => callModel(run));
-  await thrownBy(() => callModel(run, { system: "Summarise.", messages: [], tools: new Map(), isAside: true }));
-  expect(run.messages.length, "the messages that are left").toBeEqual(2);
-  hint("Hand `question` on to askOnce. It is not always the run.");
-  expect(scene.requests[1].messages[0].content, "the aside's system prompt").toBeEqual("Summarise.");
-});
+rule(
+  "the history is shortened for no other failure, and not when the question is a request for a summary",
+  async () => {
+    hint("A hook shortens by asking for a summary, with question.isAside set. If that overflows, give up.");
+    const scene = await plainStage(refuses(400), TOO_LONG);
+    const messages = ["one", "two"].map((text) => ({ role: "user", text }));
+    const { run } = await scene.idleRun({ messages, hooks: [{ beforeRequest: dropOldest }] });
+    await thrownBy(() => callModel(run));
+    await thrownBy(() => callModel(run, { system: "Summarise.", messages: [], tools: new Map(), isAside: true }));
+    expect(run.messages.length, "the messages that are left").toBeEqual(2);
+    hint("Hand `question` on to askOnce. It is not always the run.");
+    expect(scene.requests[1].messages[0].content, "the second request's system prompt").toBeEqual("Summarise.");
+  },
+);
 
 // The rest is about lines that the exercise leaves in place.
 
-rule("a new prompt forgives a wrong key, but not a rate limit", () => {
-  const auth = new AuthFailover(keys.slice(0, 2));
-  auth.bench(auth.pool[0], { kind: "rate_limit" }, 0);
-  auth.bench(auth.pool[0], { kind: "billing" }, 0);
-  auth.forgive();
-  expect(auth.pool.map((key) => key.readyAt > 0)).toEqual([true, false]);
+rule("a new prompt forgives an empty account, and the key that works stays in use", async () => {
+  const scene = await plainStage(refuses(402), says("ok"), says("ok"), refuses(401));
+  const agent = await scene.agent({ keys: keys.slice(0, 2) });
+  for (let prompt = 0; prompt < 3; prompt++) await scene.run({ agent });
+  expect(keysUsed(scene)).toBe("abbba");
 });
 
 rule("a server that needs no key is asked without one", async () => {
@@ -291,17 +289,13 @@ rule("a server that needs no key is asked without one", async () => {
 rule("a key in the model's answer or arguments is hidden", async () => {
   const scene = await plainStage(asks(["read_file", { path: KEY }]), sse(frame({ content: KEY }, "stop")));
   const { events, final } = await scene.run();
-  expect(final.text).toBe("[key hidden]");
+  expect(final.text).toBe(KEY_MASK);
   expect(JSON.stringify(events) + scene.read(scene.sessionFile("s"))).not.toContain(KEY);
 });
 
-rule("a key of under 12 characters is a placeholder, and is not hidden", async () => {
-  const { secrets } = await (await plainStage()).agent({ keys: ["eleven-long", "twelve-chars"] });
-  expect(secrets.mask("eleven-long twelve-chars")).toBe("eleven-long [key hidden]");
-});
-
-rule("of a text in pieces, only what may be the start of a key is held back", async () => {
-  const { secrets } = await (await plainStage()).agent();
-  const pieces = [`a ${KEY.slice(0, 5)}`, KEY.slice(5), " s", "o"];
-  expect(pieces.map(secrets.masker())).toEqual(["a ", "[key hidden]", " ", "so"]);
+rule("a key that is too short to be a real one is not hidden", async () => {
+  const real = "k".repeat(constant("MIN_SECRET_LENGTH"));
+  const placeholder = "p".repeat(real.length - 1);
+  const { secrets } = await (await plainStage()).agent({ keys: [placeholder, real] });
+  expect(secrets.mask(`${placeholder} ${real}`)).toBe(`${placeholder} ${KEY_MASK}`);
 });

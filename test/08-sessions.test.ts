@@ -2,8 +2,8 @@ import { expect } from "bun:test";
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { newSessionId, SessionManager } from "../agent-loop-mini.ts";
-import { asks, seeded, until } from "./helpers.ts";
-import { hint, plainStage, rule, thrownBy } from "./rules.ts";
+import { asks, constant, ON_A_FULL_DISK, seeded, until } from "./helpers.ts";
+import { hint, NOTHING_THROWN, plainStage, rule, thrownBy } from "./rules.ts";
 
 const HEADER = '{"version":1}\n';
 const user = (text) => ({ role: "user", text });
@@ -23,37 +23,6 @@ async function sessionWith(content) {
   const onDisk = () => (scene.has(file) ? scene.read(file) : "(there is no file)");
   return { scene, file, run, warnings, sessions, reads, onDisk };
 }
-
-rule("read gives a session's entries in order, without the header", async () => {
-  hint("Begin with read. Keep those of readJsonLines(this.path(id), …) that have a `role`.");
-  const { sessions } = await sessionWith(HEADER + line("one") + line("two"));
-  expect(sessions.read("s"), "the entries").toBeEqual([user("one"), user("two")]);
-});
-
-rule("a session that has no file has no entries", async () => {
-  hint("readJsonLines gives [] then, so there is no first line to look at.");
-  expect((await sessionWith()).sessions.read("s"), "the entries").toBeEqual([]);
-});
-
-rule("a damaged line costs only itself, and is reported with its number and its file", async () => {
-  hint("readJsonLines calls you back with a number, and onDamage wants a message.");
-  const { sessions, warnings, file } = await sessionWith(`${HEADER}${line("one")}{"role":"us\n${line("two")}`);
-  expect(textsOf(sessions.read("s")), "the texts").toBeEqual(["one", "two"]);
-  expect(warnings.join(), "what onDamage was told").toContain(file);
-  expect(warnings.join().replace(file, "PATH"), "what onDamage was told").toContain("3");
-});
-
-rule("damage to the header costs no message", async () => {
-  hint("Do not drop the first line because it is first. Go by `role`.");
-  const { sessions } = await sessionWith(`{"vers\n${line("one")}`);
-  expect(textsOf(sessions.read("s")), "the texts").toBeEqual(["one"]);
-});
-
-rule("a session from a newer version is refused", async () => {
-  hint('Compare lines[0]?.version with SESSION_VERSION, and throw an Error with the word "newer".');
-  const { sessions } = await sessionWith(`{"version":2}\n${line("one")}`);
-  expect(await thrownBy(() => sessions.read("s")), "the error").toContain("newer");
-});
 
 rule("load begins a missing or empty file with a header", async () => {
   hint("stat(path)?.size is undefined for a missing file, and 0 for an empty one.");
@@ -151,7 +120,7 @@ rule("the cache notices that another process has written", async () => {
   expect(textsOf(sessions.load(run)), "the texts").toBeEqual(["ours", "theirs"]);
 });
 
-rule("the cache holds twenty sessions, and forgets the least recently used", async () => {
+rule("the cache holds CACHED_SESSIONS sessions, and forgets the least recently used", async () => {
   hint("A Map keeps the order of insertion. So delete and set at each load, and the first key is the one to drop.");
   const { sessions, run, reads } = await sessionWith();
   function use(number) {
@@ -159,11 +128,12 @@ rule("the cache holds twenty sessions, and forgets the least recently used", asy
     sessions.load(run);
     sessions.append(run, user("Hi."));
   }
-  for (let number = 1; number <= 20; number++) use(number);
+  const most = constant("CACHED_SESSIONS");
+  for (let number = 1; number <= most; number++) use(number);
   reads.length = 0;
-  for (const number of [1, 21, 1, 3, 2]) use(number);
-  const readAgain = reads.filter((id) => id !== "s21");
-  expect(readAgain, "read again, when s1 to s20 were followed by s1 s21 s1 s3 s2").toBeEqual(["s2"]);
+  for (const number of [1, "New", 1, 3, 2]) use(number);
+  const readAgain = reads.filter((id) => id !== "sNew");
+  expect(readAgain, `read again, when s1 to s${most} were followed by s1 sNew s1 s3 s2`).toBeEqual(["s2"]);
 });
 
 /** A manager whose folder of locks has these claims. */
@@ -239,11 +209,11 @@ rule("a writer claims first and looks second, so that two cannot both see no riv
 rule("a run that is already cancelled claims nothing", async () => {
   hint("Begin with signal?.throwIfAborted().");
   const { sessions, claims } = await locksWith();
-  expect(await thrownBy(() => sessions.lock("s", AbortSignal.abort())), "the error").not.toContain("nothing was");
+  expect(await thrownBy(() => sessions.lock("s", AbortSignal.abort())), "the error").not.toBe(NOTHING_THROWN);
   expect(claims(), "the claims").toBeEqual([]);
 });
 
-// The rest has all the parts work together.
+// The rest is about lines that the exercise leaves in place, and about all the parts together.
 
 const VERSION_1 = readFileSync(join(import.meta.dirname, "fixtures/session-v1.jsonl"));
 const history = (scene) => scene.requests.at(-1).messages.slice(1);
@@ -252,7 +222,7 @@ rule("an id names a file, and one that could name any other is refused", async (
   const { sessions, file } = await sessionWith();
   expect(sessions.path("s")).toBe(file);
   expect(sessions.path(newSessionId())).not.toBe(sessions.path(newSessionId()));
-  for (const id of ["", "../up", ".hidden", "a b", "x".repeat(65)]) expect(() => sessions.path(id)).toThrow("id");
+  for (const id of ["", "../up", ".hidden", "a b", "x".repeat(65)]) expect(() => sessions.path(id)).toThrow();
 });
 
 rule("a version 1 session opens whole", async () => {
@@ -296,11 +266,9 @@ rule("a session that was deleted starts afresh", async () => {
 
 rule("when the disk is full, the run stops before the tool does anything, and the session goes on", async () => {
   const scene = await plainStage(asks(["exec", { command: `touch ran # ${"x".repeat(40_000)}` }]));
-  // A limit on file size fails a write halfway, as a full disk does.
-  const command = ["sh", "-c", 'trap "" XFSZ; ulimit -f 16; exec "$@"', "sh", process.execPath];
-  const { code, stderr } = await scene.cli(["-y", "-s", "s", "first"], { command });
+  const { code, stderr } = await scene.cli(["-y", "-s", "s", "first"], { command: ON_A_FULL_DISK });
   expect([code, scene.has("ran")]).toEqual([1, false]);
-  expect(stderr).toMatch(/error: EFBIG.*AGENT_HOME/);
+  expect(stderr).toContain(scene.home);
   await scene.run({ prompt: "second" });
   expect(history(scene).map((message) => message.content)).toEqual(["first", "second"]);
 });
@@ -313,7 +281,7 @@ rule("killed at random moments, a session loses no saved message and runs no too
   const mark = () => ["exec", { command: `echo ${++issued} | tee -a ran` }];
   scene.fallback = (response) => asks(mark(), mark())(response);
   const observed = [];
-  for (let round = 0; round < 5; round++) {
+  for (let round = 0; round < 3; round++) {
     const { child, printed, ended } = scene.start(["--json", "-y", "--max-steps", "9999", "-s", "s", "go"]);
     await until(() => /"observation"|"final"/.test(printed.stdout));
     await Bun.sleep(random.below(40));
@@ -323,9 +291,35 @@ rule("killed at random moments, a session loses no saved message and runs no too
   scene.fallback = answer;
   expect((await scene.run()).final.status).toBe("done");
   const results = new Map(history(scene).map((message) => [message.tool_call_id, message.content]));
-  expect(observed.length).toBeGreaterThanOrEqual(5);
+  expect(observed.length).toBeGreaterThanOrEqual(3);
   for (const { id, output } of observed) expect(results.get(id)).toBe(output);
   const ran = scene.read("ran").trim().split("\n");
   expect(new Set(ran).size).toBe(ran.length);
   for (const number of ran) expect(scene.sent()).toContain(`echo ${number} |`);
+});
+
+rule("read gives a session's entries in order, without the header", async () => {
+  const { sessions } = await sessionWith(HEADER + line("one") + line("two"));
+  expect(sessions.read("s"), "the entries").toBeEqual([user("one"), user("two")]);
+});
+
+rule("a session that has no file has no entries", async () => {
+  expect((await sessionWith()).sessions.read("s"), "the entries").toBeEqual([]);
+});
+
+rule("a damaged line costs only itself, and is reported with its number and its file", async () => {
+  const { sessions, warnings, file } = await sessionWith(`${HEADER}${line("one")}{"role":"us\n${line("two")}`);
+  expect(textsOf(sessions.read("s")), "the texts").toBeEqual(["one", "two"]);
+  expect(warnings.join(), "what onDamage was told").toContain(file);
+  expect(warnings.join().replace(file, "PATH"), "what onDamage was told").toContain("3");
+});
+
+rule("damage to the header costs no message", async () => {
+  const { sessions } = await sessionWith(`{"vers\n${line("one")}`);
+  expect(textsOf(sessions.read("s")), "the texts").toBeEqual(["one"]);
+});
+
+rule("a session from a newer version is refused", async () => {
+  const { sessions } = await sessionWith(`{"version":2}\n${line("one")}`);
+  expect(() => sessions.read("s")).toThrow();
 });

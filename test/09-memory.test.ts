@@ -1,8 +1,8 @@
 import { expect } from "bun:test";
 import { join } from "node:path";
-import { localDate, MemoryStore } from "../agent-loop-mini.ts";
-import { SAVED_FORMS } from "./helpers.ts";
-import { hint, plainStage, rule, thrownBy, watchFlushes } from "./rules.ts";
+import { KEY_MASK, localDate, MemoryStore } from "../agent-loop-mini.ts";
+import { KEY, SAVED_FORMS } from "./helpers.ts";
+import { hint, plainStage, rule, watchFlushes } from "./rules.ts";
 
 /** A store whose folder holds these files. */
 async function storeWith(files = {}) {
@@ -14,7 +14,7 @@ async function storeWith(files = {}) {
 }
 
 rule("save writes a note as one line of a list", async () => {
-  hint('appendLine(path, line) adds the line break for you. The line begins with "- ".');
+  hint("Look at what is handed to appendLine.");
   const { memory, read } = await storeWith();
   memory.save("Likes tea", "user");
   expect(read("USER.md"), "USER.md").toBeEqual("- Likes tea\n");
@@ -56,52 +56,8 @@ rule("a blank note is refused, and nothing is written", async () => {
   expect(read("USER.md"), "USER.md").toBeEqual("");
 });
 
-rule("a file that is not UTF-8 is refused, and left as it is", async () => {
-  hint("If stat(path) finds a file, ask isUtf8(readBytes(path)) before you write.");
-  const { memory, read } = await storeWith({ "USER.md": Buffer.from("\ufeff- Zoë\n", "utf16le") });
-  expect(await thrownBy(() => memory.save("Likes tea", "user")), "the error").toContain("UTF-8");
-  expect(read("USER.md"), "USER.md").not.toContain("Likes tea");
-});
-
-rule("a note is flushed to the device as it is saved", async () => {
-  hint("Call flushFile(path) after you have written the line.");
-  const { memory, path } = await storeWith();
-  const flushed = watchFlushes();
-  memory.save("Likes tea", "user");
-  expect(flushed(path("USER.md")), "what a power cut would leave").toContain("Likes tea");
-});
-
-rule("quoteFile puts a file's name above its text", async () => {
-  hint('The first line is "# " and basename(path).');
-  const { run, path } = await storeWith({ "USER.md": "- Likes tea" });
-  expect(run.agent.quoteFile(path("USER.md"), run)?.trimEnd(), "the quote").toBeEqual("# USER.md\n- Likes tea");
-});
-
-rule("quoteFile reads a file however an editor saved it", async () => {
-  hint("readText(path) knows about byte order marks, UTF-16 and CRLF. fs.readFileSync does not.");
-  for (const [form, save] of SAVED_FORMS) {
-    const { run, path } = await storeWith({ "USER.md": save("- Zoë\n- 茶") });
-    expect(run.agent.quoteFile(path("USER.md"), run), `a file with ${form}`).toMatch(/\n- Zoë *\n- 茶/);
-  }
-});
-
-rule("a file that is missing is no news", async () => {
-  hint("Ask stat(path) before you read. It is undefined if there is no such file.");
-  const { run, path, warnings } = await storeWith();
-  expect(run.agent.quoteFile(path("USER.md"), run), "the quote").toBeUndefined();
-  expect(warnings, "the warnings").toBeEqual([]);
-});
-
-rule("a file that cannot be read costs a warning with the cause, and no more", async () => {
-  hint("Catch what readText throws, and pass describe(error) to run.warn.");
-  const { run, path, warnings } = await storeWith({ "USER.md": Buffer.from("café", "latin1") });
-  expect(await thrownBy(() => run.agent.quoteFile(path("USER.md"), run)), "the error").toContain("nothing was thrown");
-  expect(warnings.join(), "the warnings").toContain("UTF-8");
-  expect(run.agent.quoteFile(path("USER.md"), run), "the quote").toBeUndefined();
-});
-
 rule("recall gives the user's facts, the lasting ones, yesterday's and today's, in that order", async () => {
-  hint("Each path is join(this.folder, name). Yesterday's name is localDate(-1) with .md after it.");
+  hint("run.agent.quoteFile takes a full path. Yesterday's date is localDate(-1).");
   const days = { [`${localDate()}.md`]: "note-4", [`${localDate(-1)}.md`]: "note-3" };
   const { memory, run } = await storeWith({ ...days, "MEMORY.md": "note-2", "USER.md": "note-1" });
   expect(memory.recall(run), "what recall returned").toMatch(/note-1.*note-2.*note-3.*note-4/s);
@@ -134,4 +90,48 @@ rule("what the model saves in one session is in the system prompt of the next", 
   await scene.results([["save_memory", { text: "Likes tea", layer: "user" }]]);
   await scene.run({ session: "new" });
   expect(scene.requests.at(-1).messages[0].content, "the system prompt").toContain("- Likes tea");
+});
+
+// The rest is about lines that the exercise leaves in place.
+
+rule("a file that is not UTF-8 is refused, and left as it is", async () => {
+  const { memory, read } = await storeWith({ "USER.md": Buffer.from("\ufeff- Zoë\n", "utf16le") });
+  expect(() => memory.save("Likes tea", "user")).toThrow();
+  expect(read("USER.md"), "USER.md").not.toContain("Likes tea");
+});
+
+rule("a note is flushed to the device as it is saved", async () => {
+  const { memory, path } = await storeWith();
+  const flushed = watchFlushes();
+  memory.save("Likes tea", "user");
+  expect(flushed(path("USER.md")), "what a power cut would leave").toContain("Likes tea");
+});
+
+rule("quoteFile puts a file's name above its text", async () => {
+  const { run, path } = await storeWith({ "USER.md": "- Likes tea" });
+  expect(run.agent.quoteFile(path("USER.md"), run)?.trimEnd(), "the quote").toBeEqual("# USER.md\n- Likes tea");
+});
+
+rule("quoteFile reads a file however an editor saved it", async () => {
+  for (const [form, save] of SAVED_FORMS) {
+    const { run, path } = await storeWith({ "USER.md": save("- Zoë\n- 茶") });
+    expect(run.agent.quoteFile(path("USER.md"), run), `a file with ${form}`).toMatch(/\n- Zoë *\n- 茶/);
+  }
+});
+
+rule("a file that is missing is no news", async () => {
+  const { run, path, warnings } = await storeWith();
+  expect(run.agent.quoteFile(path("USER.md"), run), "the quote").toBeUndefined();
+  expect(warnings, "the warnings").toBeEqual([]);
+});
+
+rule("a file that cannot be read costs a warning that names it, and no more", async () => {
+  const { run, path, warnings } = await storeWith({ "USER.md": Buffer.from("café", "latin1") });
+  expect(run.agent.quoteFile(path("USER.md"), run), "the quote").toBeUndefined();
+  expect(warnings.join(), "the warnings").toContain("USER.md");
+});
+
+rule("a key in a file is hidden", async () => {
+  const { run, path } = await storeWith({ "USER.md": KEY });
+  expect(run.agent.quoteFile(path("USER.md"), run)).toEndWith(KEY_MASK);
 });

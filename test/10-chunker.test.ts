@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { BlockChunker } from "../agent-loop-mini.ts";
-import { frame, says, seeded, sse } from "./helpers.ts";
-import { hint, plainStage, rule } from "./rules.ts";
+import { constant, frame, says, seeded, sse } from "./helpers.ts";
+import { hint, plainStage, rule, skipWaits } from "./rules.ts";
 
 const LIMIT = 60; // so a third of it is 20
 const FENCE = "```";
@@ -18,19 +18,6 @@ const expectBlocks = (text, blocks) => expect(chunk([text]), `the blocks ${about
 const expectFirst = (text, block) => expect(chunk([text])[0], `the first block ${about(text)}`).toBeEqual(block);
 const code = (lines, opening = FENCE, closing = FENCE) => `${opening}\n${lines.join("\n")}\n${closing}`;
 const numbered = (from, to) => Array.from({ length: to - from + 1 }, (_, at) => `step(${from + at}); go();`);
-
-rule("a short text is one block, which comes at the end", () => {
-  hint("In push, add the delta to this.buffer. If isLast, cut blocks with this.take until the buffer is empty.");
-  const chunker = new BlockChunker(LIMIT);
-  const returned = [chunker.push("Hel"), chunker.push("lo"), chunker.push(".", true)];
-  expect(returned, 'what came back for "Hel", "lo" and a last "."').toBeEqual([[], [], ["Hello."]]);
-});
-
-rule("a blank text gives no block", () => {
-  hint("Filter the blocks by ONLY_FENCES before you return them.");
-  expectBlocks("", []);
-  expectBlocks(" \n\n", []);
-});
 
 rule("a text that just fits is not cut", () => {
   hint("If the text is no longer than the limit, take all of it. Look for no break.");
@@ -87,13 +74,6 @@ rule("a grapheme that is longer than a block is cut all the same", () => {
   expect(lengths, "the lengths of the blocks of a letter with 99 accents").toBeEqual([60, 40]);
 });
 
-rule("blocks go out while the text is arriving, once the lookahead is full", () => {
-  hint("Cut while this.buffer.length > this.limit + LOOKAHEAD. One delta may fill several blocks.");
-  const chunker = new BlockChunker(LIMIT);
-  const counts = [80, 1, 150].map((length) => chunker.push("x".repeat(length)).length);
-  expect(counts, "how many blocks came back for deltas of 80, 1 and 150 characters").toBeEqual([0, 1, 2]);
-});
-
 rule("a code block that does not fit begins a new block", () => {
   hint("Ask scanFences(text, this.limit). If its codeEdge is past a third of the limit, cut there.");
   expectBlocks(`${WORDS}\n${code(numbered(1, 3))}`, [WORDS, code(numbered(1, 3))]);
@@ -140,11 +120,6 @@ rule("a long opening line is not left alone in its block, and only its marks are
   hint("`earliest` is the larger of a third and openFence.end + 1. Reopen with `marks` if `line` is long.");
   const opening = `${FENCE}js title="a long title"`;
   expectBlocks(code(["x".repeat(60)], opening), [code(["x".repeat(29)], opening), code(["x".repeat(31)])]);
-});
-
-rule("a code block with nothing in it is left out", () => {
-  hint("ONLY_FENCES matches that too.");
-  expectBlocks(code([""], `${FENCE}js`), []);
 });
 
 rule("a fence is closed only by as many of the same marks, and nothing else", () => {
@@ -225,8 +200,9 @@ rule("any text gives the same blocks however its deltas are split", () => {
 
 const blocksOf = ({ of }) => of("block").map((block) => block.text);
 
-rule("a limit under 50 counts as 50", () => {
-  expect(chunk(["x".repeat(60)], 1)).toEqual(["x".repeat(50), "x".repeat(10)]);
+rule("a limit under MIN_BLOCK counts as that", () => {
+  const least = "x".repeat(constant("MIN_BLOCK"));
+  expect(chunk([`${least}y`], 1)).toEqual([least, "y"]);
 });
 
 rule("a run's answer comes as block events", async () => {
@@ -236,5 +212,27 @@ rule("a run's answer comes as block events", async () => {
 
 rule("what a failed attempt left in the buffer is dropped", async () => {
   const scene = await plainStage(sse(frame({ content: "A false start" })), says("The answer."));
+  skipWaits();
   expect(blocksOf(await scene.run({ chunk: LIMIT, retries: 1 }))).toEqual(["The answer."]);
+});
+
+rule("a short text is one block, which comes at the end", () => {
+  const chunker = new BlockChunker(LIMIT);
+  const returned = [chunker.push("Hel"), chunker.push("lo"), chunker.push(".", true)];
+  expect(returned, 'what came back for "Hel", "lo" and a last "."').toBeEqual([[], [], ["Hello."]]);
+});
+
+rule("a blank text gives no block", () => {
+  expectBlocks("", []);
+  expectBlocks(" \n\n", []);
+});
+
+rule("blocks go out while the text is arriving, once the lookahead is full", () => {
+  const chunker = new BlockChunker(LIMIT);
+  const counts = [LIMIT + constant("LOOKAHEAD"), 1, 2 * LIMIT].map((length) => chunker.push("x".repeat(length)).length);
+  expect(counts).toBeEqual([0, 1, 2]);
+});
+
+rule("a code block with nothing in it is left out", () => {
+  expectBlocks(code([""], `${FENCE}js`), []);
 });

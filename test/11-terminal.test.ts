@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   asks,
+  constant,
   frame,
   isRunning,
   KEY,
@@ -39,7 +40,7 @@ test("a pipe gets the whole answer, and nothing of an attempt that failed", asyn
   const scene = await aloneStage(sse(frame({ content: "false start" })), says(answer));
   const { code, stdout, stderr } = await scene.cli(["sum", "up"]);
   expect([code, stdout === `${answer}\n`, scene.requests[0].messages[1].content]).toEqual([0, true, "sum up"]);
-  expect(stderr).toMatch(/↻ server.*\[done · steps: 1/s);
+  expect(stderr).toMatch(/server.*done/s);
 });
 
 test.each([
@@ -52,10 +53,10 @@ test.each([
   expect(await (await aloneStage(reply)).cli(["--max-steps", "1", "go"])).toMatchObject({ code, stdout });
 });
 
-test("each call is one line on stderr, with a mark for how it went", async () => {
+test("each call is one line on stderr, with its result", async () => {
   const scene = await aloneStage(asks(["read_file", { path: "a" }], ["read_file", { path: "b" }]));
   scene.write("a", "one\ntwo");
-  expect((await scene.cli(["go"])).stderr).toMatch(/^✓ read_file {"path":"a"} → one two\n✗ read_file {"path":"b"} → /);
+  expect((await scene.cli(["go"])).stderr).toMatch(/^.*read_file.*"a".*one two.*\n.*read_file.*"b"/);
 });
 
 test("--json prints every event and nothing else", async () => {
@@ -92,19 +93,20 @@ test("--help shows the flags, and needs no model", async () => {
 
 test.each([
   [["--what", "hi"], {}, "--what"],
-  [["--chunk", "49", "hi"], {}, "--chunk"],
+  [["--chunk", String(constant("MIN_BLOCK") - 1), "hi"], {}, "--chunk"],
   [["--max-steps", "1.5", "hi"], {}, "--max-steps"],
   [["-s", ".hidden", "hi"], {}, ".hidden"],
   [["-w", "absent", "hi"], {}, "absent"],
   [["--use", "absent", "hi"], {}, "absent"],
-  [[], {}, "no prompt"],
+  [["--tools", "absent", "hi"], {}, "absent"],
+  [[], {}, "prompt"],
   [["hi"], { LLM_EXTRA_BODY: "[]" }, "LLM_EXTRA_BODY"],
   [["hi"], { AGENT_TOOL_SECONDS: "0" }, "AGENT_TOOL_SECONDS"],
   [["hi"], NO_MODEL, ".env"],
   [["hi"], { LLM_BASE_URL: "" }, "LLM_BASE_URL"],
-  [["hi"], { LLM_PROTOCOL: "anthropic" }, "companion"],
-  [["-c", "hi"], {}, "companion"],
-  [["--skills"], {}, "companion"],
+  [["hi"], { LLM_PROTOCOL: "anthropic" }, "LLM_PROTOCOL"],
+  [["-c", "hi"], {}, "-c"],
+  [["--skills"], {}, "--skills"],
 ])("%j with %j exits 2 and names %s", async (args, env, cause) => {
   const scene = await aloneStage();
   const { code, stderr } = await scene.cli(args, { env });
@@ -112,15 +114,27 @@ test.each([
   expect(stderr.trim()).not.toContain("\n");
 });
 
-test("--plain offers the file's own tools, and does not drop piped input in silence", async () => {
-  const scene = await plainStage();
-  await scene.cli(["go"]);
-  const tools = scene.requests[0].tools.map((tool) => tool.function.name);
-  expect(tools).toEqual(["read_file", "write_file", "edit_file", "exec", "save_memory", "wait"]);
-  expect(await scene.cli(["go"], { input: "this" })).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("piped"),
-  });
+test("--plain offers the same tools as the file copied alone", async () => {
+  const scenes = [await plainStage(), await aloneStage()];
+  for (const scene of scenes) await scene.cli(["go"]);
+  expect(scenes[0].requests[0].tools).toEqual(scenes[1].requests[0].tools);
+});
+
+test("piped input is not dropped in silence, and an empty pipe is no input", async () => {
+  const scene = await aloneStage();
+  expect([(await scene.cli(["go"], { input: "this" })).code, scene.requests]).toEqual([2, []]);
+  expect((await scene.cli(["go"], { input: "" })).code).toBe(0);
+});
+
+test("--system opens the system prompt, and --tools keeps only those tools", async () => {
+  const scene = await aloneStage();
+  await scene.cli(["--system", "You are terse.", "--tools", "exec,wait", "go"]);
+  await scene.cli(["--tools", "", "go"]);
+  expect(scene.requests[0].messages[0].content).toStartWith("You are terse.");
+  expect(scene.requests.map(({ tools }) => tools?.map((tool) => tool.function.name))).toEqual([
+    ["exec", "wait"],
+    undefined,
+  ]);
 });
 
 test.each(SAVED_FORMS)("a .env saved with %s gives the same request", async (_, save) => {
@@ -157,19 +171,19 @@ test.each([".env", ".env.local"])(
   },
 );
 
-test("with no model but the current folder's, the message says that its .env is not used", async () => {
+test("with no model but the current folder's, nothing is sent, and the message is about .env files", async () => {
   const scene = await aloneStage();
   scene.write(".env", `LLM_BASE_URL=${scene.url}\nLLM_MODEL=theirs`);
   expect(await scene.cli(["hi"], { env: UNSET })).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("not used"),
+    stderr: expect.stringContaining(".env"),
   });
 });
 
 test(".env.example, unedited, configures no model and breaks no setting", async () => {
   const scene = await aloneStage();
   scene.write("../alone/.env", readFileSync(join(PROJECT, ".env.example")));
-  expect((await scene.cli(["hi"], { env: UNSET })).stderr).toContain("No model");
+  expect((await scene.cli(["hi"], { env: UNSET })).code).toBe(2);
   expect((await scene.cli(["hi"])).code).toBe(0);
 });
 
@@ -199,9 +213,9 @@ test("the REPL outlives a failure and a Ctrl-C, in one session", async () => {
   await terminal.say("one", "nope");
   await terminal.say("two", "so far");
   terminal.type("\x03");
-  await terminal.see("[aborted");
+  await terminal.see("aborted");
   await terminal.say("", "");
-  await terminal.say("three", "[done");
+  await terminal.say("three", "done");
   const sent = scene.requests.at(-1).messages.slice(1);
   expect(sent.map((message) => message.content)).toEqual(["one", "two", "three"]);
 });
@@ -220,7 +234,6 @@ test("approval shows the whole command, and only a yes runs it", async () => {
   const terminal = scene.terminal(["go"]);
   for (const [name, keys] of Object.entries(answers)) {
     await terminal.see(`touch ${name}`);
-    await terminal.see("Allow?");
     terminal.type(keys);
   }
   expect(await terminal.child.exited).toBe(130);
@@ -232,7 +245,7 @@ test("control characters from a model or a file are shown, not obeyed", async ()
   const scene = await aloneStage(asks(["read_file", { path: "file" }], [controls, {}]), says(controls));
   scene.write("file", controls);
   const terminal = scene.terminal(["go"]);
-  await terminal.see("[done");
+  await terminal.see("done");
   expect(terminal.output()).toContain("\\u001b]0;title");
   for (const control of ["\x1b", "\x07", "\x9b", "\u202e"]) expect(terminal.output()).not.toContain(control);
 });

@@ -14,6 +14,14 @@ export const MAIN = join(PROJECT, "agent-loop-mini.ts");
 export const KEY = "sk-test-key-0123456789";
 export const SLOW = 60_000; // a generous limit for tests that start many processes
 export const NO_MODEL = { LLM_BASE_URL: "", LLM_API_KEY: "", LLM_MODEL: "" };
+// A `command` for scene.cli. A limit on the size of a file fails a write halfway, as a full disk does.
+export const ON_A_FULL_DISK = ["sh", "-c", 'trap "" XFSZ; ulimit -f 16; exec "$@"', "sh", process.execPath];
+
+/** A limit that the file does not export, such as `const MAX_REPLY = 32 * 1024 * 1024`. */
+export function constant(name) {
+  const [, product] = new RegExp(`const ${name} = ([\\d_ *]+);`).exec(fs.readFileSync(MAIN, "utf8"));
+  return product.split("*").reduce((total, factor) => total * Number(factor.replaceAll("_", "")), 1);
+}
 
 export const skillFiles = () => [...new Bun.Glob("skills/**/SKILL.md").scanSync(PROJECT)].sort();
 
@@ -162,11 +170,11 @@ export async function stage(...replies) {
       agents.push(await createAgent({ ...defaults, ...options }));
       return agents.at(-1);
     },
-    async run({ prompt = "go", session = "s", signal, hooks = {}, agent, ...options } = {}) {
+    async run({ prompt = "go", session = "s", signal, origin, hooks = {}, agent, ...options } = {}) {
       const events = [];
       const chosen = agent ?? (await scene.agent(options));
       const onEvent = (event) => events.push(event);
-      await runEmbeddedAgent(chosen, prompt, { session, signal, onEvent, hooks: [...chosen.hooks, hooks] });
+      await runEmbeddedAgent(chosen, prompt, { session, signal, origin, onEvent, hooks: [...chosen.hooks, hooks] });
       return outcome(events);
     },
     /** Has the model make these calls, and returns their results. */

@@ -91,7 +91,10 @@ test("an extension can add a tool, deny a call and rewrite a result", async () =
     agent.hooks.push({ afterTool: (_call, result) => result.output.replace("HI", "HI!") });
   }`;
   const { of } = await scene.cli([...useOf(scene, source), "--json", "go"]);
-  expect(of("observation").map((result) => result.output)).toEqual(["HI!", "Not run: No commands today."]);
+  expect(of("observation").map((result) => result.output)).toEqual([
+    "HI!",
+    expect.stringContaining("No commands today."),
+  ]);
 });
 
 test("an extension can reshape run.messages before a request", async () => {

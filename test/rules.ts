@@ -1,9 +1,10 @@
 // The tests of §2 to §10 are also the checks of `bun run rebuild`, so they meet code that is half written. Each is a
 // "rule": a test that has a hint, and that fails under its own name even if the code never ends.
 
-import { expect, onTestFinished, spyOn, test } from "bun:test";
+import { expect, onTestFinished, setSystemTime, spyOn, test } from "bun:test";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import * as timers from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { Run } from "../agent-loop-mini.ts";
 import { stage } from "./helpers.ts";
@@ -80,11 +81,13 @@ export async function plainStage(...replies) {
   return scene;
 }
 
+export const NOTHING_THROWN = "(nothing was thrown)";
+
 /** The message of what `action` throws or rejects with. */
 export async function thrownBy(action) {
   try {
     await action();
-    return "(nothing was thrown)";
+    return NOTHING_THROWN;
   } catch (error) {
     return error.message;
   }
@@ -100,4 +103,20 @@ export function watchFlushes() {
   });
   onTestFinished(() => spy.mockRestore());
   return (path) => flushed.get(path) ?? "(never flushed)";
+}
+
+/** Stops the clock. The agent's `sleep` then moves it on at once, and its ms join the list that this returns. */
+export function skipWaits() {
+  const waits = [];
+  setSystemTime(Date.now());
+  const spy = spyOn(timers, "setTimeout").mockImplementation(async (ms, _value, options) => {
+    options?.signal?.throwIfAborted();
+    if (ms > 0) waits.push(ms);
+    setSystemTime(Date.now() + ms);
+  });
+  onTestFinished(() => {
+    spy.mockRestore();
+    setSystemTime();
+  });
+  return waits;
 }
