@@ -356,7 +356,6 @@ export async function runEmbeddedAgent(agent: Agent, prompt: string, options: Ru
   return run.emit({ type: "final", ...ending, steps: run.steps, usage: run.usage }) as FinalEvent;
 }
 
-/** However this ends, the session is left whole, ready for the next prompt. */
 async function runInSession(run: Run): Promise<Ending> {
   const { sessions, secrets } = run.agent;
   run.messages = sessions.load(run);
@@ -656,9 +655,7 @@ export class AuthFailover {
   }
 
   /** The first key that is ready, or else the one that will be soonest. */
-  next(): Key {
-    return this.pool.reduce((best, key) => (msUntilReady(key) < msUntilReady(best) ? key : best));
-  }
+  next = (): Key => this.pool.reduce((best, key) => (msUntilReady(key) < msUntilReady(best) ? key : best));
 
   bench(key: Key, failure: Failure, ms: number): void {
     key.readyAt = Date.now() + ms;
@@ -707,7 +704,6 @@ function failureIn(error: unknown, { agent }: Run): Failure {
   return { ...error.failure, message: brief(agent.secrets.mask(error.message), 500) }; // it may be a whole web page
 }
 
-/** The error that the user sees: the cause, and what to do about it. */
 function lastWord({ kind, message, retryAfterMs, advice = KINDS[kind].advice }: Failure, waitMs: number): ModelError {
   const when = retryAfterMs && waitMs !== NEVER ? ` Come back in ${Math.round(waitMs / 1000)} s.` : "";
   return new ModelError({ kind, message: `${message} (${kind}) ${advice}${when}` });
@@ -800,12 +796,9 @@ function toolNamed(name: string, tools: Map<string, Tool>): Tool {
 
 async function runWithTimeLimit(tool: Tool, args: Args, run: Run): Promise<string> {
   const { signal, timer } = deadline(tool.seconds?.(args) ?? run.agent.toolSeconds, run.signal);
-  try {
-    const output: unknown = await unlessAborted(signal, tool.execute(args, run, signal));
-    return (typeof output === "string" ? output : JSON.stringify(output)) || "(no output)";
-  } finally {
-    clearTimeout(timer);
-  }
+  const work = async () => unlessAborted(signal, tool.execute(args, run, signal));
+  const output: unknown = await work().finally(() => clearTimeout(timer));
+  return (typeof output === "string" ? output : JSON.stringify(output)) || "(no output)";
 }
 
 /** Keeps both ends: a command says what it is doing at the start, and what went wrong at the end. */
@@ -823,7 +816,6 @@ export function fields(required: Record<string, Schema>, optional: Record<string
 }
 
 // A description is a prompt: it is all that the model knows of the tool. So is each error, which says what to do next.
-// The guards companion adds pages, diffs and hints.
 const BUILT_IN_TOOLS: Record<string, Tool> = {
   read_file: {
     description: "Read a text file.",
@@ -947,7 +939,6 @@ export function holdsSecrets(path: string, { workspace, home }: Agent): boolean 
 }
 
 export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is kept whole, and the rest is clipped
-const DRAIN_MS = 500; // how long we read on after a command has exited, if something still holds its output open
 const HAS_BASH = (process.env.PATH ?? "").split(":").some((folder) => fs.existsSync(join(folder, "bash")));
 export const inShell = (command: string) => [HAS_BASH ? "bash" : "sh", "-c", command];
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
@@ -974,10 +965,9 @@ async function runCommand([program, ...args]: string[], { agent }: Run, options:
   const pipes = [child.stdout, child.stderr] as import("node:net").Socket[];
   for (const pipe of pipes) pipe.setEncoding("utf8").on("data", collect);
   const status = await new Promise((resolve, reject) => {
-    child.on("error", reject);
-    child.on("close", resolve);
+    child.on("close", resolve).on("error", reject);
     // A server that the command left in the background holds the pipes open, so "close" may never come.
-    child.on("exit", (code) => setTimeout(resolve, DRAIN_MS, code).unref());
+    child.on("exit", (code) => setTimeout(resolve, GRACE_MS, code).unref());
   });
   // Such a server is now on its own: a cancel spares it, and its pipes do not keep us from exiting.
   signal.removeEventListener("abort", killGroup);
@@ -1115,7 +1105,6 @@ const CACHED_SESSIONS = 20;
 export type SessionEntry = (Message | { role: "checkpoint"; messages: Message[] }) & { timestamp?: number };
 export const newSessionId = () => `${localDate()}-${randomId()}`;
 
-/** The history is what is left after applying the entries in order, whether they are old or were just written. */
 function applyEntry(messages: Message[], entry: SessionEntry): void {
   if (entry.role === "checkpoint") messages.splice(0, messages.length, ...entry.messages);
   else messages.push(entry);
@@ -1140,8 +1129,7 @@ export class SessionManager {
   read(id: string, onDamage: (message: string) => void): SessionEntry[] {
     const path = this.path(id);
     const lines = readJsonLines(path, (number) => onDamage(`Line ${number} of ${path} is damaged, and was skipped.`));
-    const isNewer = Number(lines[0]?.version) > SESSION_VERSION;
-    if (isNewer) throw new Error(`${path} is from a newer version: upgrade to open it.`);
+    if (Number(lines[0]?.version) > SESSION_VERSION) throw new Error(`${path} needs a newer version. Upgrade.`);
     return lines.filter((line) => line.role) as SessionEntry[];
   }
 
@@ -1242,7 +1230,6 @@ export class MemoryStore {
   }
 }
 
-/** A file that is missing is normal. One that cannot be read is worth a warning, but not worth stopping for. */
 function quoteFile(path: string, run: Run): string | undefined {
   try {
     if (stat(path)) return `# ${basename(path)}\n${run.agent.secrets.mask(readText(path).trim())}`;
@@ -1339,9 +1326,8 @@ function scanFences(text: string, limit: number): { codeEdge: number; openFence?
 function bestBreak(text: string, levels: RegExp[], earliest: number, room: number): number {
   const isUsable = (at: number) => at > earliest && at <= room;
   for (const pattern of levels) {
-    const breaks = Array.from(text.matchAll(pattern), (match) => match.index + match[0].length);
-    const at = breaks.findLast(isUsable);
-    if (at) return at;
+    const breaks = Array.from(text.matchAll(pattern), (match) => match.index + match[0].length).filter(isUsable);
+    if (breaks.length > 0) return breaks[breaks.length - 1];
   }
   // What a reader sees as one character (a "grapheme") can be many in a string: 👨‍👩‍👧 has a length of 8.
   const starts = Array.from(new Intl.Segmenter().segment(text), (grapheme) => grapheme.index);
@@ -1493,8 +1479,7 @@ function optionsFor(terminal: Terminal): Options {
   const chunk = parseSetting("--chunk", { ...COUNT, minimum: MIN_BLOCK }, flags.chunk);
   const approve: Agent["approve"] = (call, run) => flags.yes || terminal.approve(call, run);
   const tools = flags.tools === undefined ? undefined : splitList(flags.tools);
-  const { plain, workspace, system } = flags;
-  const chosen = { use, tools, maxSteps, chunk, plain, workspace, system };
+  const chosen = { use, tools, maxSteps, chunk, plain: flags.plain, workspace: flags.workspace, system: flags.system };
   return { ...readSettings(flags.model), ...chosen, approve, terminal, log: terminal.log };
 }
 
@@ -1533,8 +1518,7 @@ function printSummary({ status, text, fault, steps, usage, session }: FinalEvent
   terminal.log(`[${status} · steps: ${steps} · tokens: ${usage.input} in, ${usage.output} out · ${session}]`, "dim");
 }
 
-// ─── Appendix: settings, schemas, files ──────────────────────────────────────────────────────────────────────────────
-// From here on is plumbing, which packages would otherwise supply. Nothing below is a new idea.
+// ─── Appendix: plumbing that packages would otherwise supply, with no new idea ───────────────────────────────────────
 
 const COUNT = { type: "integer", minimum: 1 };
 const SECONDS = { type: "number", minimum: 0.01 };
@@ -1584,12 +1568,10 @@ function loadEnvFile(path: string): void {
   }
 }
 
-/** A setting is checked as a tool's argument is, so that its error names it and says what would do. */
 function parseSetting<T = number>(name: string, schema: Schema, text = setting(name)): T | undefined {
-  if (text === undefined) return undefined;
-  const value = parseJson(text);
-  validate(value, schema, name);
-  return value as T;
+  const value = parseJson(text ?? "");
+  if (text !== undefined) validate(value, schema, name);
+  return value as T | undefined;
 }
 
 export type Schema = { enum?: unknown[]; properties?: Record<string, Schema>; required?: string[] } & Args;
@@ -1616,7 +1598,7 @@ export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 const BYTE_ORDER_MARK = "\ufeff"; // Windows editors begin a file with this
 const UTF_16_MARKS: Args = { fffe: "utf-16le", feff: "utf-16be" };
 const LINE_END = /\r\n|\r|\n/;
-const GRACE_MS = 500; // how long a cancelled tool has to report what it got done
+const GRACE_MS = 500; // how long we wait for the last words of a tool that was cancelled, or a command that exited
 /** A signal that fires when the time is up, or when `outer` does. Clear the timer when the work is over. */
 export function deadline(seconds: number, outer: AbortSignal): { signal: AbortSignal; timer: NodeJS.Timeout } {
   const limit = new AbortController();
@@ -1709,10 +1691,9 @@ export const flushFile = (path: string) => fs.writeFileSync(path, "", { flag: "a
 
 /** False if nobody is listening. Not process.stdout: merely touching that costs as much as a whole short run. */
 function writeAll(output: number, text: string): boolean {
-  let rest = Buffer.from(text);
-  while (rest.length > 0) {
+  for (let unsent = Buffer.from(text); unsent.length > 0; ) {
     try {
-      rest = rest.subarray(fs.writeSync(output, rest));
+      unsent = unsent.subarray(fs.writeSync(output, unsent));
     } catch (error) {
       if (asObject(error).code !== "EAGAIN") return false;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1); // the pipe is full: sleep for a millisecond
@@ -1721,13 +1702,11 @@ function writeAll(output: number, text: string): boolean {
   return true;
 }
 
-/** Full paths, sorted, so that the order is the same on every disk. A missing folder is an empty one. */
 export function listFolder(folder: string): string[] {
   const names = attempt(() => fs.readdirSync(folder)) ?? [];
   return names.sort().map((name) => join(folder, name));
 }
 
-/** For things that may fail without that being news. The result is then undefined. */
 export function attempt<T>(action: () => T): T | undefined {
   try {
     return action();
@@ -1741,7 +1720,6 @@ export function describe(error: unknown): string {
   return cause ? `${text}: ${describe(cause)}` : text;
 }
 
-/** As 2026-03-14, in the user's own time zone. */
 export function localDate(daysAhead = 0): string {
   const minutesAhead = daysAhead * 24 * 60 - new Date().getTimezoneOffset();
   return new Date(Date.now() + minutesAhead * 60_000).toISOString().slice(0, 10);
