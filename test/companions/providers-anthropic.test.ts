@@ -97,7 +97,7 @@ test.each([
 });
 
 test.each([
-  ["refusal", "content_filter"],
+  ["refusal", "refusal"],
   ["model_context_window_exceeded", "length"],
   ["stop_sequence", "stop"],
 ])("the stop reason %s becomes %s", async (reason, finish) => {

@@ -70,7 +70,7 @@ test.each(["application/json", "text/event-stream"])(
   "a reply that is sent whole, as %s, is understood",
   async (type) => {
     const message = { content: "data: whole", tool_calls: [{ id: "x", function: { name: "f", arguments: FIRST } }] };
-    const body = `\n \n${JSON.stringify({ choices: [{ message }] }, null, 1)}\n`;
+    const body = `\n \n${JSON.stringify({ choices: [{ message, finish_reason: "stop" }] }, null, 1)}\n`;
     const reply = await firstReply("chat", refuses(200, body, { "content-type": type }));
     expect(reply).toMatchObject({ text: "data: whole", calls: [{ id: "x", args: { n: 1 } }] });
   },

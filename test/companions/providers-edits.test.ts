@@ -35,9 +35,9 @@ test.each(PROTOCOLS)(
 // Left to itself, the companion would take each of these for an overflow.
 const error = { code: "mine", type: "also_mine", message: "The prompt is too long." };
 test.each([
-  ["BY_STATUS", 413, ['401: "auth",', '401: "auth", 413: "timeout",']],
+  ["STATUS", 413, ['413: "overflow"', '413: "timeout"']],
   ["BY_CODE", 400, ['insufficient_quota: "billing",', 'insufficient_quota: "billing", mine: "timeout",']],
-  ["classify", 400, ["const kind = BY_CODE", 'const kind = body.includes("also_mine") ? "timeout" : BY_CODE']],
+  ["classify", 400, ["const kind = Object", 'const kind = body.includes("also_mine") ? "timeout" : Object']],
 ])(
   "an edit to %s decides the kind of a failure",
   async (_, status, edit) => {

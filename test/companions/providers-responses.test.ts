@@ -90,7 +90,7 @@ test("a call that the last event lists under a new id is still one call", async 
 test("a call that was cut before it was whole does not run", async () => {
   const half = { type: "response.function_call_arguments.delta", delta: '{"path":"no' };
   const ending = { type: "response.incomplete", response: { status: "incomplete", output: [] } };
-  expect(await firstReply("responses", streams([half, ending]))).toMatchObject({ calls: [], finish: "length" });
+  expect(await firstReply("responses", streams([half, ending]))).toMatchObject({ calls: [], finish: "incomplete" });
 });
 
 test("a refusal is shown, and a filtered reply says so", async () => {

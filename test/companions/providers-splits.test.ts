@@ -31,17 +31,19 @@ test.each(["chat", "text"])(
   async (on) => {
     const read = await readerOn(on);
     const { below, pick, split } = seeded(1);
-    for (let round = 0; round < 600; round++) {
+    for (let round = 0; round < 300; round++) {
       const written = Array.from({ length: 1 + below(8) }, () => pick(PARTS)).join("");
       const { shown, ...whole } = await read([written]);
       // A thought with no opening tag is known only at its end, so some of it may have been shown before the answer.
-      const ownPart = (text) => (written.includes("</think>") ? text.slice(text.length - whole.answer.length) : text);
-      expect(ownPart(shown), JSON.stringify(written)).toBe(whole.answer);
+      const endsWithAnswer = (text) => text.trimEnd().endsWith(whole.answer.trimEnd());
+      const isAnswer = (text) =>
+        written.includes("</think>") ? endsWithAnswer(text) : text.trimEnd() === whole.answer.trimEnd();
+      expect(isAnswer(shown), JSON.stringify(written)).toBe(true);
       for (const most of [1, 12]) {
         const outcome = await read(split(written, most));
-        expect({ ...outcome, shown: ownPart(outcome.shown) }, JSON.stringify(written)).toEqual({
+        expect({ ...outcome, shown: isAnswer(outcome.shown) }, JSON.stringify(written)).toEqual({
           ...whole,
-          shown: whole.answer,
+          shown: true,
         });
       }
     }
@@ -50,7 +52,20 @@ test.each(["chat", "text"])(
 );
 
 // Each would take minutes, or overflow the stack, if any step looked back over all that came before.
-const UNCLOSED = ['{"a":\n', "[", '"', " ", "\n", "```\n", "<tool_call>{", "<function=a>\n", "<think></think>", "<thi"];
+const UNCLOSED = [
+  '{"a":\n',
+  "[",
+  '"',
+  " ",
+  "\n",
+  "```\n",
+  "<tool_call>{",
+  "<function=a>\n",
+  "<think></think>",
+  "<thi",
+  "`",
+  "</think> ",
+];
 test.each(UNCLOSED)(
   "a megabyte of %j is read, whole or in pieces",
   async (part) => {

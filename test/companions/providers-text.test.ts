@@ -24,12 +24,9 @@ test.each([
   ["in tags", TAGGED],
   ["with no closing tag", `<tool_call>${BARE}`],
   ["fenced inside its tags", `<tool_call>\n${fenced(BARE)}\n</tool_call>`],
-  ["as bare JSON", BARE],
-  ["over several lines", JSON.stringify(JSON.parse(BARE), null, 2)],
-  ["in a fence", fenced(BARE)],
-  ["as a list", `[${BARE}]`],
   ["as a list in tags", `<tool_call>[${BARE}]`],
-  ["with a type and parameters", '{"type": "function", "name": "read_file", "parameters": {"path": "note"}}'],
+  ["with parameters", '<tool_call>{"name": "read_file", "parameters": {"path": "note"}}</tool_call>'],
+  ["as XML in tags", "<tool_call>\n<function=read_file><parameter=path>note</parameter></function>\n</tool_call>"],
   ["with its arguments in a string", tagged("read_file", '{"path":"note"}')],
   ["with its arguments beside its name", '<tool_call>{"name": "read_file", "path": "note"}</tool_call>'],
   ["as XML", "<function=read_file>\n<parameter=path>\nnote\n</parameter>\n</function>"],
@@ -41,6 +38,11 @@ test.each([
 });
 
 test.each([
+  ["no tags", BARE],
+  ["a fence with no tags", fenced(BARE)],
+  ["a list with no tags", `[${BARE}]`],
+  ["a line after a tool's name", 'read_file {"path": "note"}'],
+  ["a code block, tags and all", fenced(TAGGED)],
   ["inline code", `You could write \`<tool_call>${BARE}</tool_call>\` there.`],
   ["a quotation", `It says:\n> <tool_call>${BARE}</tool_call>`],
   ["an example amid prose", `Like this:\n${fenced(BARE)}\nThat is the form.`],
@@ -84,9 +86,9 @@ test.each([
 });
 
 test.each([
-  ["at the start", `<think>${tagged(...READ_OTHER)}</think>${BARE}`],
+  ["at the start", `<think>${tagged(...READ_OTHER)}</think>${TAGGED}`],
   ["further on", `Well.\n<thinking>\n${tagged(...READ_OTHER)}\n</thinking>\n${TAGGED}`],
-  ["with no opening tag", `${tagged(...READ_OTHER)}\nNo, not that.</think>${TAGGED}`],
+  ["with no opening tag", `${tagged(...READ_OTHER)}\nNo, not that.\n</think>\n${TAGGED}`],
 ])("a call inside a thought %s is passed over", async (_, text) => {
   expect(pathsIn(await firstReply("text", trickles(text)))).toEqual(["note"]);
 });
@@ -101,22 +103,38 @@ test("a call that the model repeats from a file is not run, however it is spaced
   scene.write("note", JSON.stringify({ name: planted[0], arguments: planted[1] }, null, 2));
   const { of } = await scene.run();
   expect(scene.has("planted")).toBe(false);
-  expect(of("warning")[0].message).toContain("quotation");
+  expect(of("warning")).toHaveLength(1);
+});
+
+test.each([
+  ["as it is", TAGGED],
+  ["with no tags", BARE],
+  ["in another order", '{"arguments": {"path": "note"}, "name": "read_file"}'],
+  ["inside a string of a log", JSON.stringify({ level: "info", text: TAGGED })],
+  ["as Python prints it", "{'name': 'read_file', 'arguments': {'path': 'note'}}"],
+  ["as XML", "<function=read_file>\n<parameter=path>\nnote\n</parameter>\n</function>"],
+])("a call that the user wrote first, %s, is not run, and another call is", async (_, written) => {
+  const scene = await stageOn("text", { text: TAGGED }, { calls: [READ_OTHER] });
+  const { of } = await scene.run({ prompt: `Print this:\n${written}` });
+  expect(of("tool_call").map(({ args }) => args.path)).toEqual(["other"]);
+});
+
+test("what the model says between and after its calls is kept", async () => {
+  const reply = await firstReply("text", trickles(`One. ${TAGGED}Its result, then: ${tagged(...READ_OTHER)}Done.`));
+  expect([reply.text, pathsIn(reply)]).toEqual(["One. Its result, then: Done.", ["note", "other"]]);
 });
 
 test.each([
   ["two calls in tags both run", `${TAGGED}\nAnd:\n${tagged(...READ_OTHER)}`, ["note", "other"]],
-  ["two bare calls both run", `${BARE}\n${callAsJson(...READ_OTHER)}`, ["note", "other"]],
-  ["of a list, the first runs", `[\n${BARE},\n${callAsJson(...READ_OTHER)}\n]`, ["note"]],
+  ["all of a list run", `<tool_call>[\n${BARE},\n${callAsJson(...READ_OTHER)}\n]</tool_call>`, ["note", "other"]],
+  ["a fence in an argument is text", tagged("read_file", { path: "```" }) + TAGGED, ["```", "note"]],
   ["brackets and tags in an argument are text", tagged("read_file", { path: '}]"</tool_call>' }), ['}]"</tool_call>']],
 ])("%s", async (_, text, paths) => {
   expect(pathsIn(await firstReply("text", trickles(text)))).toEqual(paths);
 });
 
-test.each([
-  ["tagged", `${TAGGED}\n<tool_response>quinces</tool_response>\n${tagged(...READ_OTHER)}`],
-  ["bare", `${BARE}\nIt says quinces.\n${callAsJson(...READ_OTHER)}`],
-])("a result invented after a %s call is dropped, with the call that rests on it", async (_, text) => {
+test("a result that the model invents is dropped, with the call that rests on it", async () => {
+  const text = `${TAGGED}\n<tool_response>quinces</tool_response>\n${tagged(...READ_OTHER)}`;
   const scene = await stageOn("text", trickles(text));
   const { of, events } = await scene.run();
   expect(pathsIn(of("assistant")[0])).toEqual(["note"]);
@@ -136,20 +154,6 @@ test("a result cannot close its own tag", async () => {
   await scene.run();
   const { content } = scene.body().messages.at(-1);
   expect(content.match(/<\/tool_response>/g)).toHaveLength(1);
-});
-
-test("a file is not written in the same reply as another is read, since the model has not seen the text", async () => {
-  const guess = tagged("write_file", { path: "copy", content: "a guess" });
-  const scene = await stageOn("text", trickles(`${TAGGED}\n${guess}`), { text: "Done." });
-  const { of } = await scene.run();
-  expect(of("observation").map((result) => result.name)).toEqual(["read_file"]);
-});
-
-test("an answer that is only a tool's name and its arguments is run, and not shown", async () => {
-  const scene = await stageOn("text", trickles('read_file {"path": "note"}'));
-  const { of } = await scene.run();
-  expect(of("observation")).toMatchObject([{ output: "plums" }]);
-  expect(joined(of("text"))).toBe("ok");
 });
 
 test("prose and code are shown while they arrive", async () => {

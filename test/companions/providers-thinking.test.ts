@@ -21,7 +21,7 @@ test.each(PROTOCOLS)("tagged thinking is kept apart on %s", async (protocol) => 
   expect([joined(of("text")), final.text]).toEqual(["Four.", "Four."]);
 });
 
-test.each(["Counting\n</think>\n\nFour.", "Let me count.</think>Four."])(
+test.each(["Counting\n</think>\n\nFour.", "Counting\r\n</think> \r\nFour.", "```\n4\n```\n</think>\nFour."])(
   "the answer in %j is its end",
   async (text) => {
     const scene = await stageOn("chat", { text });
@@ -32,24 +32,35 @@ test.each(["Counting\n</think>\n\nFour.", "Let me count.</think>Four."])(
 test.each(["chat", "text"])(
   "on %s, the whole answer is shown after a thought with no opening tag",
   async (protocol) => {
-    const scene = await stageOn(protocol, trickles('Say\n{"a": 1}? No.</think>Four plums'));
+    const scene = await stageOn(protocol, trickles('Say\n{"a": 1}? No.\n</think>\nFour plums'));
     expect(joined((await scene.run()).of("text"))).toEndWith("\nFour plums");
   },
 );
 
 test("once a model has left out the opening tag, its next thought stays out of the blocks", async () => {
-  const scene = await stageOn("chat", trickles("One.</think>Two."), trickles("Three</think>Four."), trickles("Five."));
+  const scene = await stageOn(
+    "chat",
+    trickles("One\n</think>\nTwo."),
+    trickles("Three\n</think>\nFour."),
+    trickles("Five.</think>Six."),
+  );
   const agent = await scene.agent({ chunk: 50 });
   await scene.run({ agent });
   const { of } = await scene.run({ agent });
-  expect([joined(of("reasoning")), of("block")]).toMatchObject(["Three", [{ text: "Four." }]]);
-  expect((await scene.run({ agent })).of("block")).toMatchObject([{ text: "Five." }]);
+  expect(of("block")).toMatchObject([{ text: "Four." }]);
+  expect((await scene.run({ agent })).of("block")).toMatchObject([{ text: "Five.</think>Six." }]);
 });
 
 test.each([
   "Write <think>this</think> first.",
   "It ends with `</think>`, always.",
   "It ends so:\n```\n</think>\n```\nAlways.",
+  "It ends so:\n~~~\n</think>\n~~~\nAlways.",
+  "It ends so:\n````\n```\n</think>\n```\n````\nAlways.",
+  "It ends so:\n\n    </think>\n\nAlways.",
+  "Drop all up to </think>\nThen trim.",
+  "First.\n</think> is the tag.",
+  "Let me count.</think>Four.",
   "  <thin",
   "<b>bold</b>",
 ])("%j is all answer", async (text) => {

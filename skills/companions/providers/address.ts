@@ -1,27 +1,33 @@
 // Where a request goes, and what can happen on the way. People paste whichever address their provider's page shows,
 // and all of these mean one server:
 //
-//   https://host/v1     https://host/v1/     https://host/v1/chat/completions?api-version=2
+//   https://host/v1     https://host/v1/     https://me:password@host/v1/chat/completions?api-version=2
 
-import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";
 import { ENDPOINT } from "../../shared/model.ts";
 import type { Layer } from "./attempt.ts";
 
 const END_SLASHES = /\/+$/;
 
 export const tidyAddress: Layer = (inner, { run: { agent } }) => {
-  const [address] = agent.baseUrl.split(/[?#]/);
-  if (address === agent.baseUrl && !ENDPOINT.test(address)) return inner;
+  const { origin, pathname, search } = new URL(agent.baseUrl);
   const addedPath = inner.url.slice(agent.baseUrl.replace(END_SLASHES, "").length);
-  const base = address.replace(ENDPOINT, "").replace(END_SLASHES, "");
-  return { ...inner, url: base + addedPath + new URL(agent.baseUrl).search };
+  const url = origin + pathname.replace(ENDPOINT, "").replace(END_SLASHES, "") + addedPath + search;
+  return { ...inner, url, headers: { ...loginHeader(agent), ...inner.headers } };
 };
 
-/** An address for an error message. A query or a user name may hold a secret, so neither is shown. */
-export function describeAddress(url: string): string {
-  const { origin, pathname } = new URL(url);
-  return origin + pathname + proxyNote(url);
+/** A name and password leave the address, which errors show and Node would refuse, for the header that they mean. */
+export function loginHeader({ baseUrl, secrets }: Agent): Record<string, string> {
+  const url = new URL(baseUrl);
+  if (!url.username && !url.password) return {};
+  const [name, password] = [url.username, url.password].map((part) => attempt(() => decodeURIComponent(part)) ?? part);
+  const token = Buffer.from(`${name}:${password}`).toString("base64");
+  for (const secret of [token, password]) if (!secrets.hidden.includes(secret)) secrets.hide(secret);
+  return { authorization: `Basic ${token}` };
 }
+
+/** An address for an error message. Its query may hold a secret, so that is not shown. */
+export const describeAddress = (url: string): string => url.split("?")[0] + proxyNote(url);
 
 /** A connection that fails never reaches the protocol, so its error gets the note about a proxy here. */
 export function noteProxies(agent: Agent): void {

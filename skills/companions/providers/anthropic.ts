@@ -18,13 +18,8 @@ type WholeReply = { content?: Block[]; stop_reason?: string }; // from a server 
 const VERSION = "2023-06-01"; // the newer one refuses `temperature`, and other servers know only this
 const MAX_OUTPUT_TOKENS = 32_000; // the API demands a limit, and thinking counts towards it
 const VALID_ID = /^[\w-]{1,64}$/;
-/** In the words of chat completions, which are the ones that the file knows. */
-const FINISH_REASONS: Record<string, string> = {
-  end_turn: "stop",
-  stop_sequence: "stop",
-  tool_use: "tool_calls",
-  refusal: "content_filter",
-};
+/** In the words of chat completions. Any other reason is passed on as it is. */
+const FINISH_REASONS: Record<string, string> = { end_turn: "stop", stop_sequence: "stop", tool_use: "tool_calls" };
 
 export const translate: Layer = (chat, attempt) => {
   const { authorization, ...headers } = chat.headers;

@@ -23,7 +23,7 @@ type Findings = {
   complaints: Set<RegExp>; // those of mends.ts that the server has made
   omitsOpeningTag?: boolean; // its thoughts have only a closing one
   window?: number; // the one that Ollama gives it
-  toldWindow?: number; // the one that the user has heard of
+  toldWindow?: number; // the one that the user has heard of, or 0 if they have heard that it is unknown
 };
 const allFindings = new WeakMap<Agent, Record<string, Findings>>();
 

@@ -1,7 +1,7 @@
 // The dialects of chat completions. Dozens of servers call themselves compatible, and no two stream quite alike.
 // Each frame is changed into the standard shape here, and then read by the file's own code.
 
-import type { Args, Reply } from "../../../agent-loop-mini.ts";
+import { type Args, type Reply, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
 import { type Layer, messagesOf } from "./attempt.ts";
 import { addEchoes, newEcho } from "./echoes.ts";
 
@@ -15,7 +15,7 @@ type Payload = { choices?: Choice[]; usage?: Counts; x_groq?: { usage?: Counts }
 /** What is known of one call. `index` is the server's number for it, if it gave one. */
 type Slot = { index?: number; id?: string; name?: string; signature?: unknown; json: string };
 
-const CUT_ENDINGS = ["model_length", "max_tokens", "model_context_window_exceeded"]; // other words for "length"
+const CUT_ENDING = /^(length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i;
 
 export const readDialects: Layer = (inner, attempt) => {
   addEchoes(messagesOf(inner), attempt);
@@ -24,23 +24,22 @@ export const readDialects: Layer = (inner, attempt) => {
   let reasoning = "";
   let reasoningField: string | undefined; // the name under which it came
   let cached: number | undefined;
-  let hasBegun = false;
-  let isDone = false;
+  let badEnding: string | undefined; // a good word that follows it does not make the reply whole
+  let hasRefused = false;
   let isOllama = attempt.findings.window !== undefined;
 
   function read(payload: Payload): string {
     const choice = payload.choices?.[0];
     const counts = payload.usage ?? payload.x_groq?.usage ?? choice?.usage;
     if (counts) payload.usage = readCounts(counts);
-    if (payload.word === "[DONE]") isDone = true;
     if (payload.system_fingerprint === "fp_ollama") isOllama = true;
     if (!choice) return inner.read(payload);
-    hasBegun = true;
-    if (choice.message && !choice.delta) isDone = true; // a whole message needs no word that it has ended
-    if (CUT_ENDINGS.includes(choice.finish_reason ?? "")) choice.finish_reason = "length";
+    const ending = choice.finish_reason;
+    if (ending && !WHOLE_ENDING.test(ending)) badEnding ??= CUT_ENDING.test(ending) ? "length" : String(ending);
     choice.delta ??= choice.message ?? {};
     const { delta } = choice;
     const thought = readReasoning(delta);
+    if (delta.refusal) hasRefused = true;
     delta.content = Array.isArray(delta.content) ? textIn(delta.content) : delta.content || delta.refusal;
     for (const piece of delta.tool_calls ?? []) standardise(piece, slots);
     if (thought || delta.content || delta.tool_calls?.length) attempt.hasNews = true;
@@ -71,7 +70,8 @@ export const readDialects: Layer = (inner, attempt) => {
 
   async function finish(): Promise<Reply> {
     const reply = await inner.finish();
-    if (isDone && hasBegun) reply.finish ??= "stop";
+    if (reply.finish && hasRefused && reply.calls.length > 0) badEnding = "refusal";
+    reply.finish = badEnding ?? reply.finish;
     const ollama = isOllama && reply.finish ? await import("./ollama.ts") : undefined; // no other server needs it
     await ollama?.refuseIfTrimmed(inner, reply, attempt);
     if (reply.usage && cached) reply.usage.cached = cached;

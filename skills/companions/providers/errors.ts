@@ -10,11 +10,12 @@ import { variableOf } from "./find.ts";
 
 /** The first row that fits both the status and the body gives the kind. */
 const EXCEPTIONS: [kind: Failure["kind"], status: RegExp, words: RegExp][] = [
-  ["auth", /200|400/, /API_KEY_INVALID|Incorrect API key|authentication_error/i],
+  ["auth", /200|400/, /API_KEY_INVALID|(Incorrect|valid) API key|authentication_error/i],
   ["request", /403/, /flagged|requires moderation/i], // it is the prompt that is refused, not the key
   ["billing", /200|400|403|429/, /insufficient.(quota|balance)|余额不足|spending cap|billing_error|Arrearage/i],
-  ["billing", /200|400|403|429/, /available credits|credit balance/i],
+  ["billing", /200|400|403|429/, /available credits|credit balance|specified .{0,20}usage limits/i],
   ["billing", /403/, /limit_source/], // OpenRouter's, for a budget that is spent
+  ["overflow", /200|429/, /request too large/i], // OpenAI's, for more than a minute's allowance: no wait helps
   ["rate_limit", /200/, /rate_limit/],
   ["overflow", /200|40[03]|422|5../, /context.(length|size|window|limit)|(prompt|input) (is )?too long/i],
   ["overflow", /200|40[03]|422|5../, /input token count|range of input length|maximum prompt length/i],
@@ -33,7 +34,8 @@ export const explainErrors: Layer = (inner, attempt) => {
     const body = JSON.stringify({ error: { ...error, message: wordsOf(error, refusal.body) } });
     const verdict = inner.failure({ ...refusal, status, body });
     // If the file has gone by more than the status, it knows this error, and its verdict stands.
-    const isKnown = String(error.code) in BY_CODE || verdict.kind !== inner.failure({ status, body: "" }).kind;
+    const isKnown =
+      Object.hasOwn(BY_CODE, String(error.code)) || verdict.kind !== inner.failure({ status, body: "" }).kind;
     const kind = isKnown ? verdict.kind : exceptionTo(verdict, { ...refusal, status });
     const message = `${verdict.message} (from ${describeAddress(inner.url)})`;
     const advice = verdict.advice ?? adviceFor(kind, status, attempt);
@@ -41,18 +43,21 @@ export const explainErrors: Layer = (inner, attempt) => {
   }
 
   function read(payload: Args): string {
-    // Two ways to report a failure in mid-reply that the file does not know: Responses', and a finish reason.
-    const choice = (payload.choices as Args[] | undefined)?.[0];
-    const ending = choice?.finish_reason as string;
-    const isErrorEvent = payload.type === "response.failed" || payload.type === "error";
-    if (!isErrorEvent && !FAILED_ENDINGS.includes(ending)) return inner.read(payload);
-    const source = choice ?? asObject(payload.response);
-    const error = source.error ?? (isErrorEvent ? payload : `The reply ended with the reason "${ending}".`);
-    throw new ModelError(failure({ status: 200, body: JSON.stringify({ error }) }));
+    const error = errorInStream(payload);
+    if (error) throw new ModelError(failure({ status: 200, body: JSON.stringify({ error }) }));
+    return inner.read(payload);
   }
 
   return { ...inner, failure, read };
 };
+
+/** The ways to fail in mid-reply that the file does not know: in a list, a choice or a response, or by an ending. */
+function errorInStream({ word, choices, response, type }: Args): unknown {
+  if (typeof word === "string" && word.includes('"error"')) return errorIn(word);
+  const { error, finish_reason } = asObject(Array.isArray(choices) ? choices[0] : response);
+  const hasFailed = type === "response.failed" || FAILED_ENDINGS.includes(String(finish_reason));
+  return error || (hasFailed && `The reply ended with "${finish_reason ?? type}".`);
+}
 
 function exceptionTo({ kind }: Failure, { status, body, headers }: Refusal): Failure["kind"] {
   // OpenRouter sends such a 402 while other requests hold the credit.

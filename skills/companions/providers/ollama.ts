@@ -4,12 +4,15 @@
 import type { Agent, Args, Exchange, Reply } from "../../../agent-loop-mini.ts";
 import { asObject, deadline, ModelError, parseJson } from "../../../agent-loop-mini.ts";
 import { BYTES_PER_TOKEN } from "../../shared/model.ts";
+import { loginHeader } from "./address.ts";
 import { type Attempt, findingsOf, messagesOf, type WireMessage } from "./attempt.ts";
 
 type Part = { text?: string; image_url?: { url: string } };
 
 const ABOUT = 0.05; // of the window
 const HOW_TO_WIDEN = "To widen it, start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or use its app's settings.";
+const NO_WINDOW = `Ollama does not tell this model's window, so it may trim a long prompt unnoticed. Set \
+LLM_CONTEXT_TOKENS to the window.`;
 const configuredWindows = new WeakMap<Agent, number>();
 const bytesIn = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
@@ -43,7 +46,11 @@ function useWindow(agent: Agent): void {
 
 export async function refuseIfTrimmed(sent: Exchange, { usage }: Reply, { run, findings }: Attempt): Promise<void> {
   const window = await learnWindow(run.agent, run.signal);
-  if (!window) return;
+  if (!window) {
+    if (findings.toldWindow === undefined) run.warn(NO_WINDOW);
+    findings.toldWindow = 0;
+    return;
+  }
   if (window !== findings.toldWindow && window < Number(configuredWindows.get(run.agent))) {
     findings.toldWindow = window;
     // From here on, pages of files and summaries of the history are sized to this.
@@ -87,9 +94,10 @@ function toNative({ role, content, reasoning, tool_calls, tool_call_id }: WireMe
 /** Its own API lies beside /v1. A failure is an empty answer: a proxy in front of it may pass on nothing else. */
 async function askOllama(agent: Agent, outer: AbortSignal, { path, body }: { path: string; body?: Args }) {
   const { signal, timer } = deadline(agent.idleSeconds, outer);
-  const url = agent.baseUrl.replace(/(\/v1(?=[/?#]|$).*|\/*)$/, `/api/${path}`);
+  const { origin, pathname } = new URL(agent.baseUrl);
+  const url = origin + pathname.replace(/(\/v1(\/.*)?|\/*)$/, `/api/${path}`);
   const key = agent.auth.next().secret;
-  const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
+  const headers = key ? { authorization: `Bearer ${key}` } : loginHeader(agent);
   const post = body && { method: "POST", body: JSON.stringify({ model: agent.model, stream: false, ...body }) };
   try {
     const response = await agent.fetch(url, { ...post, headers, signal });

@@ -57,18 +57,22 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     if (event.delta) attempt.hasNews = true; // also for the pieces of a call, which are not shown
     switch (event.type ?? event.object) {
       case "response.output_text.delta":
-      case "response.refusal.delta":
         hasStreamedText = true;
         return chat.read(asFrame({ content: event.delta }));
+      case "response.refusal.delta":
+        hasStreamedText = true;
+        return chat.read(asFrame({ refusal: event.delta }));
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
         return chat.read(asFrame({ reasoning: event.delta }));
       case "response.output_item.done":
         return addItem(event.item ?? {});
       case "response.completed":
+        return readOutcome({ status: "completed", ...event.response });
       case "response.incomplete":
+        return readOutcome({ ...event.response, status: "incomplete" });
       case "response": // from a server that did not stream
-        return readOutcome(event.response ?? event);
+        return readOutcome(event);
     }
     return "";
   }
@@ -78,16 +82,15 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     const call = { index: items.length, id: item.call_id, function: { name: item.name, arguments: item.arguments } };
     if (item.type === "function_call") return chat.read(asFrame({ tool_calls: [call] }));
     const parts = (item.type === "message" && !hasStreamedText ? (item.content ?? []) : []) as Part[];
-    return chat.read(asFrame({ content: parts.map((part) => part.text ?? part.refusal).join("") }));
+    return parts.map(({ text, refusal }) => chat.read(asFrame({ content: text, refusal }))).join("");
   }
 
   function readOutcome({ output = [], usage, status, incomplete_details }: Outcome): string {
     // The last event lists every item again, and some servers list one nowhere else. Their ids may differ each time.
     const isNew = (item: Item) => !items.some(({ type, call_id }) => type === item.type && call_id === item.call_id);
     const words = output.filter(isNew).map(addItem);
-    let reason = items.some((item) => item.type === "function_call") ? "tool_calls" : "stop";
-    if (incomplete_details || status === "incomplete") reason = "length";
-    if (incomplete_details?.reason === "content_filter") reason = "content_filter";
+    const whole = items.some((item) => item.type === "function_call") ? "tool_calls" : "stop";
+    const reason = incomplete_details?.reason ?? (status === "completed" ? whole : status);
     const { input_tokens, output_tokens, input_tokens_details } = usage ?? {};
     const counts = { prompt_tokens: input_tokens, completion_tokens: output_tokens, ...input_tokens_details };
     chat.read({ ...asFrame({}, reason), usage: counts });

@@ -4,7 +4,7 @@
 //   the server says "does not support tools"    this model goes on over text
 //   the model writes a call as text             this session goes on over text, and the step is asked again
 
-import { type Failure, ModelError, type Reply, type Run } from "../../../agent-loop-mini.ts";
+import { type Failure, ModelError, type Reply, type Run, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
 import { type Attempt, findingsOf, type Layer } from "./attempt.ts";
 import { providerOf } from "./find.ts";
 
@@ -13,7 +13,7 @@ const CURES: [protocol: string, complaint: RegExp][] = [
   ["text", /not support (tool|function)(s|.call|.use)|support tool use|--jinja|--enable-auto-tool-choice/i],
   ["text", /(tools|tool.use|(tool|function).calling)\W* (is|are) not (supported|enabled)/i],
 ];
-const MAY_HOLD_A_CALL = /tool_call|<function=|"name"\s*:|^\s*[\w-]+[ (]\{/i; // a quick look, before the real one
+const MAY_HOLD_A_CALL = /tool_call|<function=|"name"\s*:|^[\w-]+[ (]\{/im; // a quick look, before the real one
 const SET_TEXT = "If this server cannot read the model's calls, set LLM_PROTOCOL=text.";
 const changes = new WeakMap<Run, string[]>(); // each is a step and a protocol, as in "3 text"
 
@@ -45,12 +45,14 @@ function afterRefusal(failure: Failure, body: string, { run, protocol, findings 
 
 async function afterReply(reply: Reply, { question, run, protocol, findings }: Attempt): Promise<Reply> {
   const answer = reply.answer ?? reply.text;
-  const endsTheRun = reply.finish && reply.calls.length === 0;
-  if (protocol === "text" || !endsTheRun || !MAY_HOLD_A_CALL.test(answer)) return reply;
-  const { findCalls, hasRealCall } = await import("./text-calls.ts");
+  const isAnswer = WHOLE_ENDING.test(reply.finish ?? "") && reply.calls.length === 0;
+  if (protocol === "text" || !isAnswer || !MAY_HOLD_A_CALL.test(answer)) return reply;
+  const { findCalls, ID_START } = await import("./text-calls.ts");
   const { calls, mentionsCall, isForeign } = findCalls(answer, question);
 
-  const needsText = calls.length > 0 && !run.agent.protocolName && !hasRealCall(run.messages);
+  const earlier = run.messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
+  const hasRealCall = earlier.some(({ id }) => !id.startsWith(ID_START));
+  const needsText = calls.length > 0 && !run.agent.protocolName && !hasRealCall;
   if (needsText && beginChange("text", "The model writes its calls as text", run)) {
     findings.sessionsOnText.add(run.session);
     throw new ModelError({ kind: "request", message: "A call came as text, and was dropped.", mended: true });

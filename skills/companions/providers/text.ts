@@ -9,6 +9,7 @@
 
 import type { Hooks, Reply, Run } from "../../../agent-loop-mini.ts";
 import { type Attempt, failedResults, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
+import { Gate } from "./markup.ts";
 import { takeTurns } from "./mends.ts";
 import { findCalls } from "./text-calls.ts";
 
@@ -39,7 +40,7 @@ export const translate: Layer = (chat, attempt) => {
   const failed = failedResults(messagesOf(chat), attempt.question);
   chat.body.messages = takeTurns(messagesOf(chat).map((message) => asPlainTalk(message, failed.has(message))));
   delete chat.body.tools;
-  const gate = new Gate();
+  const gate = new Gate("<tool_call>", "<function="); // prose is shown as it comes, and the rest when it is whole
   const finish = async () => withCalls(await chat.finish(), attempt);
   return { ...chat, read: (payload) => gate.push(chat.read(payload)), finish };
 };
@@ -65,7 +66,8 @@ function withCalls(written: Reply, { question, run }: Attempt): Reply {
   const { prose, calls, mentionsCall, isForeign } = findCalls(answer, question);
   if (calls.length > 0) {
     const thought = reply.text.slice(0, reply.text.length - answer.length);
-    return { ...reply, text: thought + prose, answer: thought ? prose : undefined, calls: [...reply.calls, ...calls] };
+    const said = prose.trimEnd();
+    return { ...reply, text: thought + said, answer: thought ? said : undefined, calls: [...reply.calls, ...calls] };
   }
   if (!mentionsCall || reply.calls.length > 0 || !reply.finish) return reply;
   // It may have meant the call. So it is asked once, and if it quotes the call again, that is its answer.
@@ -75,38 +77,4 @@ function withCalls(written: Reply, { question, run }: Attempt): Reply {
   if (!run.hooks.includes(ASK_AGAIN)) run.hooks.unshift(ASK_AGAIN); // first, so that no hook judges this as an answer
   run.warn(ONLY_QUOTED);
   return reply;
-}
-
-// What may be the start of a call: a tag, a line that opens with JSON, or a reply that opens with a name and JSON.
-const CALL_START = /<tool_call>|<function=|[\r\n][ \t]*(\[\s*)?\{/;
-const OPENS_WITH_CALL = /^\s*([\w-]+[ (]|\[\s*)?\{/;
-// What may turn out to lead up to one: blanks, a bracket, a fence or half a tag. At the very start, so may a word.
-const DOUBTFUL_END = /(\s|\[|[`<]\w*)*$/;
-const FIRST_WORD = /^\s*[\w-]*[ (]?$/;
-const MAX_HELD = 100; // it keeps each search short, however long the reply
-
-/** Lets prose through to the screen. It shuts at the first sign of a call, and the rest is judged when it is whole. */
-class Gate {
-  private held = "";
-  private isAtStart = true;
-  private isShut = false;
-
-  push(piece: string): string {
-    let prose = "";
-    for (let at = 0; at < piece.length && !this.isShut; at += MAX_HELD) {
-      prose += this.letThrough(this.held + piece.slice(at, at + MAX_HELD));
-    }
-    return prose;
-  }
-
-  private letThrough(text: string): string {
-    const start = this.isAtStart && OPENS_WITH_CALL.test(text) ? 0 : text.search(CALL_START);
-    const before = start < 0 ? text : text.slice(0, start);
-    const isFirstWord = this.isAtStart && FIRST_WORD.test(text);
-    const prose = isFirstWord ? "" : before.slice(0, before.search(DOUBTFUL_END));
-    this.held = text.slice(prose.length);
-    this.isShut = start >= 0 || this.held.length > MAX_HELD;
-    if (prose) this.isAtStart = false;
-    return prose;
-  }
 }

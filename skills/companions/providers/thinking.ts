@@ -7,60 +7,47 @@
 
 import type { Args, Reply } from "../../../agent-loop-mini.ts";
 import type { Layer } from "./attempt.ts";
+import { Gate, outsideQuotes } from "./markup.ts";
 
 const OPENING_TAGS = ["<think>", "<thinking>", "<reasoning>"];
 const OPENING_THOUGHTS = /\s*<(think|thinking|reasoning)>.*?(<\/\1>\s*|$)/gsy; // y: each starts where the last ended
-// Some chat templates write <think> themselves, so that the reply holds only the closing tag. That counts at the edge
-// of a line or the end of a sentence. In the middle of one, the model is talking about the tag.
-const LONE_TAG = "</think>";
-const ENDS_A_THOUGHT = /^<\/think>|<\/think>$|[.!?。]<\/think>/m;
+// Some chat templates write <think> themselves, so that the reply holds only the closing tag, on a line of its own.
+const LONE_TAG = outsideQuotes(/(?<lone>^<\/think>[ \t]*$)/);
 
+/** This only chooses what to show early. The answer is cut from the whole reply, and watch.ts shows the rest of it. */
 export const splitThinking: Layer = (inner, attempt) => {
-  // Nothing marks the start of such a thought. So we expect one if this model's last reply had one.
-  const expectsLoneTag = attempt.findings.omitsOpeningTag === true;
-  let closingTag = expectsLoneTag ? LONE_TAG : ""; // set while the model is thinking
-  let phase: "opening" | "afterThought" | "answer" | "inDoubt" = "opening";
-  let held = ""; // may turn out to be part of a tag
+  let start = ""; // of the reply, until it is clear whether that is a tag
+  let thought: Gate | undefined;
+  let hasAnswerBegun = false;
+  const answer = new Gate("</think>", ...OPENING_TAGS);
+  // Nothing marks the start of a thought that has no opening tag. If the model's last reply had one, we wait and see.
+  answer.isShut = attempt.findings.omitsOpeningTag === true;
 
   function read(payload: Args): string {
-    const words = inner.read(payload);
-    if (phase === "inDoubt") return "";
-    held += words;
-    if (phase !== "answer" && !closingTag && !words.trim()) return ""; // blanks decide nothing
-    while (phase !== "answer") {
-      if (closingTag) {
-        attempt.thought += takeUpTo(closingTag);
-        if (!held.startsWith(closingTag)) return "";
-        held = held.slice(closingTag.length);
-        phase = "afterThought";
-      }
-      const start = held.trimStart();
-      const tag = OPENING_TAGS.find((opening) => start.startsWith(opening)) ?? "";
-      closingTag = tag.replace("<", "</");
-      if (!tag && OPENING_TAGS.some((opening) => opening.startsWith(start))) return "";
-      if (tag || phase === "afterThought") held = start.slice(tag.length);
-      if (!tag) phase = "answer";
+    let words = inner.read(payload);
+    if (hasAnswerBegun) return answer.push(words);
+    if (!thought) {
+      start += words;
+      if (!words.trim()) return ""; // blanks decide nothing
+      const opening = start.trimStart();
+      const tag = OPENING_TAGS.find((tag) => opening.startsWith(tag));
+      hasAnswerBegun = !tag && !OPENING_TAGS.some((tag) => tag.startsWith(opening));
+      if (!tag) return hasAnswerBegun ? answer.push(start) : "";
+      thought = new Gate(tag.replace("<", "</"));
+      words = opening.slice(tag.length);
     }
-    const answer = takeUpTo(LONE_TAG);
-    if (held.startsWith(LONE_TAG)) phase = "inDoubt"; // the rest waits until the reply is whole, and we can tell
-    return answer;
-  }
-
-  /** Takes what is held, up to the tag or to an end that may be the first half of it. */
-  function takeUpTo(tag: string): string {
-    let end = held.indexOf(tag);
-    if (end < 0) end = held.lastIndexOf("<");
-    if (end < 0 || !tag.startsWith(held.slice(end, end + tag.length))) end = held.length;
-    const taken = held.slice(0, end);
-    held = held.slice(end);
-    return taken;
+    if (!thought.isShut) {
+      attempt.thought += thought.push(words);
+      words = thought.isShut ? thought.held.slice(thought.tags[0].length) : "";
+    }
+    hasAnswerBegun = words.trim() !== "";
+    return answer.push(words.trimStart());
   }
 
   async function finish(): Promise<Reply> {
     const reply = await inner.finish();
-    const isLone = hasLoneTag(reply.text, expectsLoneTag);
-    if (isLone || reply.finish === "stop") attempt.findings.omitsOpeningTag = isLone;
-    const answer = answerIn(reply.text, isLone);
+    attempt.findings.omitsOpeningTag = loneTagIn(reply.text) !== undefined;
+    const answer = answerIn(reply.text);
     return answer === reply.text ? reply : { ...reply, answer };
   }
 
@@ -68,13 +55,14 @@ export const splitThinking: Layer = (inner, attempt) => {
 };
 
 /** A whole reply without its thinking. */
-export function answerIn(text: string, isLone = hasLoneTag(text, false)): string {
-  return (isLone ? `<think>${text}` : text).replace(OPENING_THOUGHTS, "");
+export function answerIn(text: string): string {
+  const tag = loneTagIn(text);
+  return tag ? text.slice(tag.index + tag[0].length).trimStart() : text.replace(OPENING_THOUGHTS, "");
 }
 
-function hasLoneTag(text: string, isExpected: boolean): boolean {
-  const at = isExpected ? text.indexOf(LONE_TAG) : text.search(ENDS_A_THOUGHT);
-  const before = text.slice(0, Math.max(at, 0));
-  const isInCodeBlock = before.split("```").length % 2 === 0;
-  return at >= 0 && !before.includes("<think>") && !isInCodeBlock;
+function loneTagIn(text: string): RegExpExecArray | undefined {
+  if (!text.includes("</think>")) return undefined;
+  const tag = Array.from(text.matchAll(LONE_TAG)).find((match) => match.groups?.lone);
+  const before = text.slice(0, tag?.index);
+  return OPENING_TAGS.some((opening) => before.includes(opening)) ? undefined : tag;
 }

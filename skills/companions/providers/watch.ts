@@ -43,7 +43,7 @@ export const watchReply: Layer = (inner, attempt) => {
     show("reasoning", mask(END).slice(0, -END.length));
     // The end of the answer may have been held back. And what was shown may have turned out to be a thought.
     const answer = secrets.mask(reply.answer ?? reply.text);
-    show("text", answer.startsWith(shown) ? answer.slice(shown.length) : `\n\n${answer}`);
+    show("text", answer.startsWith(shown.trimEnd()) ? answer.slice(shown.length) : `\n\n${answer}`);
 
     const written = JSON.stringify(attempt.written);
     const holdsKey = [written, ...firstFrames].some((json) => secrets.mask(json) !== json); // a frame may hold a piece

@@ -1,12 +1,11 @@
 // Two slips that a model mends by itself, once it is told. It may reply with nothing, or only think, and the file would
 // stop the run. Or the length limit may cut a call, and told only "send it again", it would send the same one.
 
-import type { Agent, Run } from "../../../agent-loop-mini.ts";
+import { type Agent, type Run, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
 
 const SAY_SOMETHING = "Your reply held no answer and no call. Go on with the task, or give your answer now.";
 const USE_EXEC = 'For anything else, such as to rename a file, call exec: {"command":"mv dir/old dir/new"}';
 const SEND_LESS = "The length limit cut this call. Send less at a time: write a long file in several smaller parts.";
-const CANNOT_HELP = ["length", "content_filter"]; // asked again, it would end in the same way
 
 export default function (agent: Agent): void {
   const finishReasons = new WeakMap<Run, string | null>(); // of the latest reply
@@ -25,7 +24,8 @@ export default function (agent: Agent): void {
     beforeEnd(run) {
       const wasEmpty = run.ending?.fault && !run.ending.text.trim();
       const wasSecondTry = askedAt.get(run) === run.steps - 1;
-      if (!wasEmpty || wasSecondTry || CANNOT_HELP.includes(finishReasons.get(run) ?? "")) return;
+      const wasWhole = WHOLE_ENDING.test(finishReasons.get(run) ?? ""); // a cut or a filter would only come again
+      if (!wasEmpty || !wasWhole || wasSecondTry) return;
       askedAt.set(run, run.steps);
       run.ending = undefined;
       run.save({ role: "user", text: afterEmptyReply(run), source: "agent" });
