@@ -53,7 +53,8 @@ test.each([
   ["empty", says(""), "empty summary"],
   ["only a thought", says("<think>The user"), "empty summary"],
   ["cut", says("The user", "length"), "length limit"],
-  ["filtered", says("The user", "content_filter"), "filtered"],
+  ["filtered", says("The user", "content_filter"), "content_filter"],
+  ["ended by an unknown word", says("The user", "aborted"), "aborted"],
 ])("a summary that is %s replaces nothing, and fails the run only once it overflows", async (_, summary, cause) => {
   const scene = await longTask(32_000, summary);
   const { final, of } = await scene.run({ use, contextTokens: 8000 });

@@ -5,33 +5,30 @@
 import { join } from "node:path";
 import type { Hooks, Message, Run } from "../../../agent-loop-mini.ts";
 import { appendLine, readJsonLines } from "../../../agent-loop-mini.ts";
-import { modelId } from "../../shared/model.ts";
+import { BYTES_PER_TOKEN, modelId } from "../../shared/model.ts";
 
 const COMPACT_AT = 0.75; // of the window; the rest is for the reply, and for the error in our estimate
-const BYTES_PER_TOKEN = 4;
 const MAX_BYTES_PER_TOKEN = 8; // any more, and the server has counted a request that it had already trimmed
 
 /** A request's size by our measure, and by the server's. */
 type Count = { model: string; bytes: number; tokens: number };
-/** All in bytes. `fixed` is the system prompt and the tools, and `latest` is the whole of the latest request. */
-type Gauge = { fixed: number; latest: number; count?: Count };
+/** In bytes: the list of tools, and the whole of the latest request. */
+type Gauge = { tools: number; sent: number; count?: Count };
 
 const gauges = new WeakMap<Run, Gauge>();
 const sizes = new WeakMap<Message, number>(); // a saved message never changes, so each is measured once
 
-/** The size of the history, and the size at which it should be compacted. Both are in bytes. */
-export function measure(run: Run): { history: number; room: number } {
-  const gauge = gauges.get(run) ?? newGauge(run);
-  gauges.set(run, gauge);
-  const history = sizeOf(run.messages);
-  gauge.latest = gauge.fixed + history;
-
-  const fixedTokens = gauge.fixed / BYTES_PER_TOKEN;
-  const historyTokens = Math.max(tokensIn(gauge) - fixedTokens, history / MAX_BYTES_PER_TOKEN, 1);
-  const roomTokens = Math.max(run.agent.contextTokens * COMPACT_AT - fixedTokens, 0);
-  return { history, room: (roomTokens * history) / historyTokens };
+/** The next request, in tokens. `fixed` is the system prompt and the tools. Past `compactAt`, a summary is due. */
+export function tokensOf(run: Run): { fixed: number; history: number; compactAt: number } {
+  const fixedBytes = fixedSize(run);
+  const historyBytes = sizeOf(run.messages);
+  const fixed = fixedBytes / BYTES_PER_TOKEN;
+  const all = estimate(fixedBytes + historyBytes, gaugeOf(run).count);
+  const history = Math.max(all - fixed, historyBytes / MAX_BYTES_PER_TOKEN);
+  return { fixed, history, compactAt: run.agent.contextTokens * COMPACT_AT };
 }
 
+/** In bytes. */
 export function sizeOf(messages: Message[]): number {
   let total = 0;
   for (const message of messages) {
@@ -45,18 +42,27 @@ export function sizeOf(messages: Message[]): number {
   return total;
 }
 
-function tokensIn({ latest, count }: Gauge): number {
-  if (!count) return latest / BYTES_PER_TOKEN;
+const fixedSize = (run: Run): number => Buffer.byteLength(run.system) + gaugeOf(run).tools;
+const requestSize = (run: Run): number => fixedSize(run) + sizeOf(run.messages);
+/** Since the latest request. */
+export const hasShrunk = (run: Run): boolean => requestSize(run) < gaugeOf(run).sent;
+
+function estimate(bytes: number, count?: Count): number {
+  if (!count) return bytes / BYTES_PER_TOKEN;
   const bytesPerToken = count.bytes / count.tokens;
-  const added = latest - count.bytes;
-  if (added < 0) return latest / bytesPerToken; // after a summary, or an /undo
+  const added = bytes - count.bytes;
+  if (added < 0) return bytes / bytesPerToken; // after a summary, or an /undo
   // What is new is taken to be like what came before, within what text can be.
   return count.tokens + added / Math.min(Math.max(bytesPerToken, 1), BYTES_PER_TOKEN);
 }
 
-function newGauge(run: Run): Gauge {
-  const fixed = Buffer.byteLength(run.system + JSON.stringify([...run.tools]));
-  return { fixed, latest: fixed, count: savedCount(run) };
+function gaugeOf(run: Run): Gauge {
+  let gauge = gauges.get(run);
+  if (!gauge) {
+    gauge = { tools: Buffer.byteLength(JSON.stringify([...run.tools])), sent: 0, count: savedCount(run) };
+    gauges.set(run, gauge);
+  }
+  return gauge;
 }
 
 // The next prompt may come to another process, so each run leaves its last count on disk.
@@ -70,13 +76,12 @@ function savedCount(run: Run): Count | undefined {
 
 export const countHooks: Hooks = {
   onEvent(event, run) {
-    if (event.type !== "assistant" && event.type !== "final") return;
-    const gauge = gauges.get(run);
-    if (!gauge) return;
+    if (event.type === "request") gaugeOf(run).sent = requestSize(run);
     if (event.type === "assistant" && event.usage) {
-      const count = { model: modelId(run.agent), bytes: gauge.latest, tokens: event.usage.input };
-      if (count.bytes / count.tokens <= MAX_BYTES_PER_TOKEN) gauge.count = count;
+      const count = { model: modelId(run.agent), bytes: gaugeOf(run).sent, tokens: event.usage.input };
+      if (count.bytes / count.tokens <= MAX_BYTES_PER_TOKEN) gaugeOf(run).count = count;
     }
-    if (event.type === "final" && gauge.count) appendLine(countsFile(run), JSON.stringify(gauge.count));
+    const last = event.type === "final" && gauges.get(run)?.count;
+    if (last) appendLine(countsFile(run), JSON.stringify(last));
   },
 };
