@@ -1,5 +1,6 @@
-// search_memory. The system prompt holds only the recent notes, so the model needs a way to reach older ones. Plain
-// keywords go a long way, because the model can try again with other words. To try embeddings, replace `rank`.
+// search_memory. The system prompt holds only the recent notes, so the model needs a way to reach older ones, and
+// what a summary has replaced. Plain keywords go a long way, because the model can try again with other words. To try
+// embeddings, replace `rank`.
 
 import { basename } from "node:path";
 import type { Agent, Run } from "../../../agent-loop-mini.ts";
@@ -7,12 +8,13 @@ import { clip, describe, fields, holdsSecrets, listFolder, MemoryStore, readText
 
 const MAX_MATCHES = 10;
 const MAX_LINE = 1000;
+const NO_MATCHES = "No matches.";
 const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
 export type Note = { name: string; path: string; text: string };
 
 /** A line scores for each word of the query that it holds, and a rare word scores more. */
-export function rank(query: string, notes: Note[]): string {
+export function rank(query: string, notes: Omit<Note, "path">[]): string {
   const lines = notes.flatMap(({ name, text }) => {
     return text.split("\n").map((line) => ({ name, text: line, plain: plain(line), score: 0 }));
   });
@@ -25,7 +27,7 @@ export function rank(query: string, notes: Note[]): string {
   matches.reverse(); // so that a tie goes to the later line
   matches.sort((a, b) => b.score - a.score);
   const best = matches.slice(0, MAX_MATCHES);
-  return best.map((line) => `${line.name}: ${clip(line.text.trim(), MAX_LINE)}`).join("\n") || "No matches.";
+  return best.map((line) => `${line.name}: ${clip(line.text.trim(), MAX_LINE)}`).join("\n") || NO_MATCHES;
 }
 
 /** Chinese, Japanese and Thai put no spaces between words, so finding them takes the segmenter's dictionary. */
@@ -56,12 +58,18 @@ export function notesIn(folder: string, run: Run): Note[] {
 
 export default function (agent: Agent): void {
   agent.tools.set("search_memory", {
-    description: "Search notes from earlier conversations by keywords.",
+    description: "Search notes from earlier conversations, and what a summary left out of this one, by keywords.",
     parameters: fields({ query: { type: "string" } }),
-    execute({ query }: { query: string }, run) {
+    async execute({ query }: { query: string }, run) {
       const { memory } = run.agent;
-      if (memory instanceof MemoryStore) return rank(query, notesIn(memory.folder, run));
-      throw new Error("This memory is not kept in files, so it cannot be searched.");
+      const { replacedText } = await import("./replaced.ts");
+      const text = replacedText(run);
+      const isInFiles = memory instanceof MemoryStore;
+      if (!isInFiles && !text) throw new Error("This memory is not kept in files, so it cannot be searched.");
+      // The two are ranked apart, or a long conversation would crowd out the notes.
+      const inNotes = isInFiles ? rank(query, notesIn(memory.folder, run)) : NO_MATCHES;
+      const inConversation = rank(query, [{ name: "Earlier in this conversation", text }]);
+      return [inNotes, inConversation].filter((found) => found !== NO_MATCHES).join("\n") || NO_MATCHES;
     },
   });
 }
