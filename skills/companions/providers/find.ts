@@ -7,7 +7,7 @@ import { type Agent, AuthFailover, setting, splitList } from "../../../agent-loo
 
 type Provider = { baseUrl: string; variable?: string; protocol?: string };
 
-const PROVIDERS: Record<string, Provider> = {
+export const PROVIDERS: Record<string, Provider> = {
   openai: { baseUrl: "https://api.openai.com/v1", variable: "OPENAI_API_KEY", protocol: "responses" },
   anthropic: { baseUrl: "https://api.anthropic.com/v1", variable: "ANTHROPIC_API_KEY", protocol: "anthropic" },
   deepseek: { baseUrl: "https://api.deepseek.com", variable: "DEEPSEEK_API_KEY" },
