@@ -61,8 +61,9 @@ class MiniAgent(BaseAgent):
         env = {**self.settings(), "AGENT_HOME": str(logs / "home")}
         result = await environment.exec(f"{command} </dev/null >{logs}/events.jsonl", env=env)
         if result.return_code != 0:
+            final = await output_of(environment, f"tail -n 1 {logs}/events.jsonl")  # it says how the run ended
             said = f"{result.stdout or ''}{result.stderr or ''}"
-            raise NonZeroAgentExitCodeError(f"Exit code {result.return_code}. See agent/events.jsonl. {said}")
+            raise NonZeroAgentExitCodeError(f"Exit code {result.return_code}. {said}{final}")
 
     def settings(self) -> dict[str, str]:
         """The shell's model settings. Of the providers' keys, only the one for this model enters the container."""
