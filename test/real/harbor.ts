@@ -2,12 +2,12 @@
 //
 //   HARBOR_IMAGE=debian:stable-slim HARBOR_ENGINE=podman bun test ./test/real/harbor.ts
 //
-// The scripted model listens on loopback, so the engine's containers must share the host's network.
+// The scripted model listens on loopback, so the task's container shares the host's network.
 
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { asks, frame, KEY, PROJECT, sse, stage } from "../helpers.ts";
+import { frame, KEY, PROJECT, sse, stage } from "../helpers.ts";
 
 const { HARBOR_IMAGE, HARBOR_ENGINE = "docker" } = process.env;
 const check = test.if(Boolean(HARBOR_IMAGE && Bun.which("harbor")));
@@ -18,6 +18,7 @@ async function runHarbor(scene, instruction, args, settings = {}) {
   scene.write("task/instruction.md", instruction);
   scene.write("task/task.toml", 'version = "1.0"\n');
   scene.write("task/environment/Dockerfile", `FROM ${HARBOR_IMAGE}\nWORKDIR /app\n`);
+  scene.write("task/environment/docker-compose.yaml", "services:\n  main:\n    network_mode: host\n");
   scene.write("task/tests/test.sh", `#!/bin/bash\n${VERIFY}`);
   const inherited = Object.entries(process.env).filter(([name]) => !/^(LLM|AGENT)_|_API_KEY$/.test(name));
   const quiet = { HARBOR_TELEMETRY: "0", LITELLM_LOCAL_MODEL_COST_MAP: "True", PYTHONDONTWRITEBYTECODE: "1" };
@@ -41,15 +42,19 @@ check("the puppet passes a task, and its session is kept (needs harbor and HARBO
 
 check("a model gets the key and the user's flags, and its tokens are reported (needs the same)", async () => {
   const usage = { prompt_tokens: 700, completion_tokens: 30, prompt_tokens_details: { cached_tokens: 500 } };
-  const answer = sse(`${frame({ content: "Done." }, "stop")}data: ${JSON.stringify({ choices: [], usage })}\n\n`);
-  const scene = await stage(asks(["exec", { command: "echo geese > gate.txt; env" }]), answer);
+  const counted = (delta) => sse(`${frame(delta, "stop")}data: ${JSON.stringify({ choices: [], usage })}\n\n`);
+  const exec = { name: "exec", arguments: JSON.stringify({ command: "echo geese > gate.txt; env" }) };
+  const scene = await stage(
+    counted({ tool_calls: [{ index: 0, id: "a", function: exec }] }),
+    counted({ content: "Done." }),
+  );
   scene.write("mine/extension.ts", 'export default (agent) => void agent.hooks.push({ systemPrompt: () => "Mine." });');
   const flags = `flags=--use ${join(scene.work, "mine")} --system @${scene.write("prompt.md", "- Be brief.\n")}`;
   const settings = { LLM_BASE_URL: scene.url, LLM_API_KEY: KEY, GEMINI_API_KEY: "other" };
   const { result, kept } = await runHarbor(scene, "- Mind the $geese.", ["-m", "test", "--ak", flags], settings);
 
   expect([result.exception_info, result.verifier_result.rewards.reward]).toEqual([null, 1]);
-  expect(result.agent_result).toMatchObject({ n_input_tokens: 700, n_output_tokens: 30, n_cache_tokens: 500 });
+  expect(result.agent_result).toMatchObject({ n_input_tokens: 1400, n_output_tokens: 60, n_cache_tokens: 1000 });
   const [{ key, messages }] = scene.requests;
   expect([key, messages[1].content]).toEqual([KEY, "- Mind the $geese."]);
   expect(messages[0].content).toMatch(/^- Be brief\..*Mine\./s);
