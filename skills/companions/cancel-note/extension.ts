@@ -31,5 +31,5 @@ function saveNote(run: Run): void {
   if (!wasCancelled(run)) return;
   run.save({ role: "user", text: NOTE, source: "agent" });
   // The next run will read that this one was cancelled, and what the model had said by then.
-  run.emit({ type: "detail", label: "cancel note", data: NOTE });
+  run.emit({ type: "detail", label: "The cancel is noted", data: NOTE });
 }

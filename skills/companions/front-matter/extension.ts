@@ -6,15 +6,8 @@
 
 import { constants } from "node:fs";
 import { basename, delimiter, join, resolve } from "node:path";
-import {
-  type Agent,
-  type Args,
-  asObject,
-  fieldIn,
-  installedExtensions,
-  readSkill,
-  stat,
-} from "../../../agent-loop-mini.ts";
+import type { Agent, Args } from "../../../agent-loop-mini.ts";
+import { asObject, fieldIn, installedExtensions, readSkill, stat } from "../../../agent-loop-mini.ts";
 import { entriesIn, parseValue } from "./yaml.ts";
 
 const MORE_THAN_PLAIN = /["'#|>]|\n\s*\n|\n\S/; // quotes may hold escapes, # starts a comment, and line breaks may count
@@ -67,7 +60,7 @@ function closedGate(gates: Args): string | null {
   return missing.length > 0 ? `needs ${missing.join(", ")}` : null;
 }
 
-export function onPath(program: string): boolean {
+function onPath(program: string): boolean {
   return (process.env.PATH ?? "").split(delimiter).some((folder) => {
     const info = stat(join(folder, program));
     return info?.isFile() && info.mode & constants.S_IXUSR;

@@ -5,17 +5,16 @@ import { parseJson } from "../../../agent-loop-mini.ts";
 const MAX_LENGTH = 32_000;
 const FIRST_INDENT = /^[ \t]*(?=[^\s#])/m;
 const LIST_MARK = /^-(?=\s)/m;
-const MAP_KEY = /^["']?([^\s:"'[{]+)["']? *:(?=\s|$)/m;
+const MAP_KEY = /^["']?([^\s:"'#[{]+)["']? *:(?=\s|$)/m;
 const BLOCK_OPENING = /^[ \t]*(?:([|>])[-+\d]*[ \t]*)?(?:#.*)?\n/; // nothing after "key:", or | or >
 const DOUBLE_QUOTED = /^"((?:\\.|[^"\\])*)"\s*(?:#.*)?$/s;
 const SINGLE_QUOTED = /^'((?:''|[^'])*)'\s*(?:#.*)?$/s;
 // One piece of [a, b] or {a: b}: a quoted string, a comment, a trailing comma, or a bare word.
 const FLOW_TOKEN = /"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|#.*|,(?=(?:\s|#.*\n)*[\]}])|[^\s,:[\]{}](?:[^,:[\]{}\n]|:\S)*/g;
-const TOP_KEY = /^["']?([^\s:"'#]+)["']? *:(?=\s)/m;
 
-/** Each value of a front matter, as it was written. */
-export function entriesIn(front: string): Record<string, string> {
-  const parts = front.split(TOP_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
+/** Each value of a map, as it was written. */
+export function entriesIn(text: string): Record<string, string> {
+  const parts = text.split(MAP_KEY).slice(1); // split keeps the keys that it cuts at: key, value, key, value, …
   const entries: Record<string, string> = {};
   for (let at = 0; at < parts.length; at += 2) entries[parts[at]] = parts[at + 1];
   return entries;
@@ -26,11 +25,8 @@ function parseYaml(indented: string): unknown {
   const text = dedent(indented).replace(/^#.*/gm, "").trimStart();
   const [beforeItems, ...items] = text.split(LIST_MARK);
   if (beforeItems === "" && items.length > 0) return items.map((item) => parseYaml(` ${item}`));
-  const [beforeKeys, ...parts] = text.split(MAP_KEY); // key, value, key, value, …
-  if (beforeKeys !== "" || parts.length === 0) return parseInline(text);
-  const map = new Map<string, unknown>();
-  for (let at = 0; at < parts.length; at += 2) map.set(parts[at], parseValue(parts[at + 1]));
-  return Object.fromEntries(map);
+  if (text.search(MAP_KEY) !== 0) return parseInline(text);
+  return Object.fromEntries(Object.entries(entriesIn(text)).map(([key, value]) => [key, parseValue(value)]));
 }
 
 /** What follows "key:". After | the lines below are kept as they are, and after > they are joined. */

@@ -3,9 +3,9 @@
 
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, relative } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import type { Agent, Run, ToolCall, ToolResult } from "../../../agent-loop-mini.ts";
-import { attempt, holdsSecrets, isWithin, locate, MAX_OUTPUT } from "../../../agent-loop-mini.ts";
+import { holdsSecrets, isWithin, MAX_OUTPUT } from "../../../agent-loop-mini.ts";
 
 const RULE_FILES = ["AGENTS.md", "CLAUDE.md"]; // in each folder, the first that is there
 
@@ -35,10 +35,10 @@ function quoteRules(run: Run): string {
 /** A package may have rules of its own. They matter only once the model works there, and it can read them itself. */
 function nameDeeperRules(call: ToolCall, { ok, output }: ToolResult, run: Run): string | undefined {
   const { workspace } = run.agent;
-  const file = call.name === "read_file" && ok && attempt(() => locate(String(call.args?.path), [workspace]));
-  if (!file) return undefined;
+  if (call.name !== "read_file" || !ok) return undefined;
+  const file = resolve(workspace, String(call.args?.path));
   let page = output;
-  for (let folder = dirname(file); folder.length > workspace.length; folder = dirname(folder)) {
+  for (let folder = dirname(file); folder !== workspace && isWithin(folder, workspace); folder = dirname(folder)) {
     const [rules] = rulesIn(folder);
     if (!rules || rules === file || leadsAstray(rules, run.agent)) continue;
     const note = `\n[Not part of this file: ${relative(workspace, rules)} has rules for its folder. Read it first.]`;

@@ -31,7 +31,7 @@ function watchOneRun(): Hooks {
       step = "";
       if (repeats < MAX_REPEATS) return;
       // The same calls have had the same results, again and again. Another step would only be the same.
-      run.emit({ type: "detail", label: "repeated step", data: { repeats } });
+      run.emit({ type: "detail", label: "The step is a repeat", data: { repeats } });
       return `Stopped: ${repeats} steps in a row repeated calls and results.`;
     },
   };
@@ -39,5 +39,5 @@ function watchOneRun(): Hooks {
 
 /** Ollama hands over the arguments of one and the same call in any order. */
 function inOrder(args: Args | null): unknown[] {
-  return Object.entries(args ?? {}).sort(([a], [b]) => a.localeCompare(b));
+  return Object.entries(args ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
 }

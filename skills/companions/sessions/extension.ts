@@ -23,8 +23,6 @@ export default async function (agent: Agent): Promise<void> {
 }
 
 class PatientSessions extends SessionManager {
-  private waitedFor = new Set<string>(); // ids
-
   constructor(home: string) {
     super(home);
     // A dead holder's process id may have gone to another process. So we also sign with the time when ours began.
@@ -44,7 +42,6 @@ class PatientSessions extends SessionManager {
         return await super.lock(id, signal);
       } catch (error) {
         if (asObject(error).syscall || signal?.aborted || Date.now() > giveUpAt) throw error;
-        this.waitedFor.add(id);
         await sleep(10 + Math.random() * 50, undefined, { signal }); // at random, so that two do not keep meeting
       }
     }
@@ -52,8 +49,6 @@ class PatientSessions extends SessionManager {
 
   // Later runs share these messages. Frozen, one that a hook alters in place is an error, and not a silent change.
   override load(run: Run): Message[] {
-    // Another run had this session. The file would have given up at once, but we waited until it was free.
-    if (this.waitedFor.delete(run.session)) run.emit({ type: "detail", label: "waited for lock", data: run.session });
     const messages = super.load(run);
     messages.forEach(freeze);
     const { model } = run.agent;

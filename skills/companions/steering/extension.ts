@@ -41,7 +41,7 @@ export default function (agent: Agent): void {
     beforeTool(call, run) {
       if (unheard(run).length === 0) return;
       // The user has spoken since the model asked for this call, and may no longer want it.
-      run.emit({ type: "detail", label: "skipped call", data: call.name });
+      run.emit({ type: "detail", label: "The call is skipped", data: call.name });
       return SKIPPED;
     },
     // A run that was about to finish, or to ask a question, goes on. One that has met a limit does not.

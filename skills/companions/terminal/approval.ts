@@ -7,15 +7,13 @@
 //   Allow? [y]es, [n]o, [a]lways for edit_file: no, put it in b        not run, and the model is told these words
 
 import type { Run, Terminal, ToolCall } from "../../../agent-loop-mini.ts";
-import type { Colour } from "./screen.ts";
+import { DIFF_COLOURS, FILE_TOOLS, showChange } from "./excerpts.ts";
+import type { Log } from "./screen.ts";
 
 type Read = Terminal["read"];
-type Log = (line: string, colour?: Colour) => void; // the file knows no "green", but it only hands a colour on
 
 export const REACTION_MS = 300; // a key pressed sooner than this was not pressed because of what we showed
 const LONG_DIFF = 15; // lines, after which the heading may have scrolled away
-const FILE_TOOLS = ["write_file", "edit_file"];
-const DIFF_COLOURS: Record<string, Colour> = { "-": "red", "+": "green", "@": "dim" };
 const YES = /^y(es)?[.!]?$/i;
 const NO = /^(no?[.!]?)?$/i;
 const ALWAYS = /^a(lways)?[.!]?$/i;
@@ -25,7 +23,10 @@ export function approver(terminal: Terminal, ask: Read, alwaysAllowed: Set<strin
     // exec can do anything, so a yes to `ls` must say nothing about the next command.
     const isCommand = call.name === "exec";
     const scope = isCommand ? JSON.stringify([call.args?.command, call.args?.argv]) : call.name;
-    if (alwaysAllowed.has(scope)) return true;
+    if (alwaysAllowed.has(scope)) {
+      showChange(call, terminal.log as Log);
+      return true;
+    }
     show(call, run, terminal.log as Log);
     const line = await ask(`Allow? [y]es, [n]o, [a]lways for ${isCommand ? "this command" : call.name}: `, run.signal);
     const answer = line?.trim() ?? "";

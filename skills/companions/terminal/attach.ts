@@ -1,17 +1,18 @@
 // Joins the parts to the main file's terminal. The file still holds the conversation and displays the events.
 //
 //   keyboard → presses → editor → input → a prompt, a command, the answer to an approval, or steering
-//   the file's display, activity, input → screen
+//   the file's display, excerpts, activity, input → screen
 
 import { isatty } from "node:tty";
 import { type Agent, setting, type Terminal } from "../../../agent-loop-mini.ts";
 import { watchActivity } from "./activity.ts";
 import { approver, askPlainly } from "./approval.ts";
 import { addCommands, answerCommand, showOutcome } from "./commands.ts";
+import { showChange, showFailure } from "./excerpts.ts";
 import { Input } from "./input.ts";
 import { isInForeground } from "./keyboard.ts";
 import { resumeCommand } from "./resume.ts";
-import { Screen, STDERR, STDIN, STDOUT } from "./screen.ts";
+import { type Log, Screen, STDERR, STDIN, STDOUT } from "./screen.ts";
 import { recap, sayIfNew } from "./sessions.ts";
 
 export function attach(agent: Agent, terminal: Terminal): void {
@@ -19,6 +20,7 @@ export function attach(agent: Agent, terminal: Terminal): void {
   const screen = new Screen(terminal);
   const isWatched = isatty(STDERR) && !flags.json;
   if (isWatched) watchActivity(agent, screen);
+  if (isWatched) addExcerpts(agent, terminal);
   // Where we cannot draw, lines are read by the file itself.
   const input = isatty(STDIN) && screen.canDraw ? new Input(agent, terminal, screen) : undefined;
   const readPrompt = input?.read ?? terminal.read.bind(terminal);
@@ -55,4 +57,17 @@ export function attach(agent: Agent, terminal: Terminal): void {
       if (lastSession) terminal.log(`To resume: ${resumeCommand(agent, terminal, modelNames)}`);
     },
   });
+}
+
+function addExcerpts(agent: Agent, terminal: Terminal): void {
+  const { display, log, flags } = terminal;
+  terminal.display = (event, run) => {
+    display(event, run);
+    showFailure(event, log as Log);
+  };
+  const { approve } = agent;
+  agent.approve = (call, run) => {
+    if (flags.yes) showChange(call, log as Log);
+    return approve(call, run);
+  };
 }

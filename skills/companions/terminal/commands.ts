@@ -1,6 +1,14 @@
 // The /commands, which are answered here: the model never sees them. Any other /name is a skill.
 
-import { type Agent, describe, findSkills, newSessionId, type Skill, type Terminal } from "../../../agent-loop-mini.ts";
+import {
+  type Agent,
+  describe,
+  findSkills,
+  newSessionId,
+  type Skill,
+  stat,
+  type Terminal,
+} from "../../../agent-loop-mini.ts";
 import { switchModel } from "../providers/find.ts";
 import { isForUser, SLASH_COMMAND } from "../skill-bodies/extension.ts";
 import { listSessions, resume } from "./sessions.ts";
@@ -34,6 +42,13 @@ export function addCommands(agent: Agent, terminal: Terminal, modelNames: string
   add("usage", "Show this session's tokens, and how full the window is.", () => describeUsage(agent, terminal.session));
   // The compaction extension loads after us, and puts the real one in its place.
   add("compact", "Summarise the conversation.", () => "/compact needs an extension. Start with --use compaction.");
+}
+
+/** Or a skill, or a mistyped one. "/tmp is full, why?" names a folder, and is only words. */
+export function namesCommand(line: string, agent: Agent): boolean {
+  const { name } = SLASH_COMMAND.exec(line)?.groups ?? {};
+  if (!name) return line === "exit";
+  return !stat(`/${name}`) || agent.commands.has(name) || usersSkills(agent).some((skill) => skill.name === name);
 }
 
 /** Says whether the line was a command. A skill of the user's may have taken the name. */

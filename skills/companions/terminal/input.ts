@@ -6,8 +6,8 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Agent, Terminal } from "../../../agent-loop-mini.ts";
-import { SLASH_COMMAND } from "../skill-bodies/extension.ts";
 import { REACTION_MS } from "./approval.ts";
+import { namesCommand } from "./commands.ts";
 import { Editor } from "./editor.ts";
 import { addToHistory, loadHistory } from "./history.ts";
 import { Keyboard } from "./keyboard.ts";
@@ -116,7 +116,7 @@ export class Input {
   private send(): void {
     const { reader } = this;
     const line = this.editor.take();
-    const isCommand = SLASH_COMMAND.test(line.trim()) || line.trim() === "exit";
+    const isCommand = namesCommand(line.trim(), this.agent);
     const isAnswer = reader?.isQuestion && !this.wasBegunEarlier && !isCommand;
     if (!isAnswer) addToHistory(line, this.editor.history, this.agent);
     if (reader && (isAnswer || !reader.isQuestion)) {

@@ -22,6 +22,7 @@ const up = (rows: number): string => (rows > 0 ? `\x1b[${rows}A` : "");
 const toColumn = (column: number): string => `\x1b[${column + 1}G`;
 
 export type Colour = keyof typeof COLOURS;
+export type Log = (line: string, colour?: Colour) => void; // the file knows no "green", but it only hands a colour on
 export type Footer = { status: string[]; typing?: Typing };
 type Piece = { output: number; text: string; colour?: Colour; isThought?: boolean };
 
