@@ -11,12 +11,9 @@ const MAX_DESCRIPTION = 1024;
 const STDOUT = 1;
 
 export default function (agent: Agent): void {
-  agent.hooks.push({
-    onStart() {
-      if (agent.terminal?.flags.skills) listSkills(agent, agent.terminal);
-    },
-    beforeRun: keepWithinBounds,
-  });
+  const { terminal } = agent;
+  if (terminal?.flags.skills) agent.hooks.push({ onStart: () => listSkills(agent, terminal) });
+  agent.hooks.push({ beforeRun: keepWithinBounds });
 }
 
 /** Those that do not fit are offered only to the user, as /name. */
@@ -52,11 +49,9 @@ function listSkills(agent: Agent, terminal: Terminal): void {
 export function unusedExtensions(agent: Agent): Skill[] {
   const installed = installedExtensions();
   const hasBothParts = (folder: string) => ["SKILL.md", "extension.ts"].every((name) => existsSync(join(folder, name)));
-  const folders = [...new Set(skillsUnder(agent.skillFolders))].filter(hasBothParts);
-  return folders
-    .filter((folder) => !agent.extensions.has(folder))
-    .map((folder) => {
-      const nameOrPath = installed.includes(folder) ? basename(folder) : folder;
-      return { ...readSkill(folder, agent), off: `an extension: --use ${nameOrPath} turns it on` };
-    });
+  const unused = skillsUnder(agent.skillFolders).filter((folder) => !agent.extensions.has(folder));
+  return [...new Set(unused)].filter(hasBothParts).map((folder) => {
+    const nameOrPath = installed.includes(folder) ? basename(folder) : folder;
+    return { ...readSkill(folder, agent), off: `an extension: --use ${nameOrPath} turns it on` };
+  });
 }

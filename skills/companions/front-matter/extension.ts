@@ -43,7 +43,6 @@ function refuseIfOff(agent: Agent): void {
     // Thrown from here, the error would be taken for this companion's own.
     agent.hooks.unshift({ onStart: () => Promise.reject(new Error(`${basename(folder)} cannot start: ${off}`)) });
     agent.use = [];
-    return;
   }
 }
 

@@ -6,6 +6,9 @@ import type { Agent, Args, Hooks } from "../../../agent-loop-mini.ts";
 const MAX_REPEATS = 3;
 const POLLING_MS = 1000;
 
+/** Ollama hands over the arguments of one and the same call in any order. */
+const inOrder = (args: Args | null) => Object.entries(args ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+
 export default function (agent: Agent): void {
   agent.hooks.push({ beforeRun: (run) => run.hooks.push(watchOneRun()) });
 }
@@ -35,9 +38,4 @@ function watchOneRun(): Hooks {
       return `Stopped: ${repeats} steps in a row repeated calls and results.`;
     },
   };
-}
-
-/** Ollama hands over the arguments of one and the same call in any order. */
-function inOrder(args: Args | null): unknown[] {
-  return Object.entries(args ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
 }

@@ -54,12 +54,9 @@ function send(skill: Skill, text: string, run: Run): void {
   const steps = body.replace(ITS_FOLDER, () => folder).replace(USERS_TEXT, () => usersText);
   const parts = [`Follow these instructions (the skill ${name}):`, steps.trim(), whereItLives(skill), text];
   run.prompt = parts.join("\n\n").trim();
-  run.hooks.push({
-    systemPrompt(): undefined {
-      // The user typed /name, so that skill's body was put into the prompt. The model need not read it.
-      run.emit({ type: "detail", label: "The user sent a skill", data: skill.location });
-    },
-  });
+  // The user typed /name, so that skill's body was put into the prompt. The model need not read it.
+  const tell = (): undefined => void run.emit({ type: "detail", label: "The user sent a skill", data: skill.location });
+  run.hooks.push({ systemPrompt: tell }); // not yet, since a run's first event is its prompt
 }
 
 // The file judges by each line and its number what the model has seen of a file. So the notes come last, and a second

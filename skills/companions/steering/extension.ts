@@ -30,12 +30,11 @@ export default function (agent: Agent): void {
   };
 
   agent.hooks.push({
-    beforeRun(run) {
-      run.hooks.push({ beforeRequest }); // once more, after the other hooks: a summary, say, takes a while
-    },
     onEvent(event, run) {
-      if (event.type === "user") running.add(run);
       if (event.type === "final") running.delete(run);
+      if (event.type !== "user") return;
+      running.add(run);
+      run.hooks.push({ beforeRequest }); // once more, after all the other hooks: a summary, say, takes a while
     },
     beforeRequest,
     beforeTool(call, run) {

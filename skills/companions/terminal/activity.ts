@@ -24,7 +24,6 @@ const KEPT = "Your message is kept, and goes with the next prompt.";
 export function watchActivity(agent: Agent, screen: Screen): void {
   const tasks = new Map<Run, Task>();
   let isShown = isInForeground(); // a job in the background must not draw over what the user is doing meanwhile
-  let hasUnheardSteering = false;
 
   function begin(run: Run, label: string): void {
     tasks.set(run, { label, began: Date.now(), output: "" });
@@ -45,9 +44,9 @@ export function watchActivity(agent: Agent, screen: Screen): void {
     const isStreaming = event.type === "text" || event.type === "reasoning";
     if (isStreaming && process.stdout.isTTY) tasks.delete(run);
     if (event.type === "reasoning") screen.write({ output: STDERR, text: event.delta, colour: "dim", isThought: true });
-    if (event.type === "steer") hasUnheardSteering = true;
-    if (event.type === "user" || event.type === "assistant") hasUnheardSteering = false;
-    if (event.type === "final" && hasUnheardSteering) agent.log(KEPT, "dim");
+    if (event.type !== "final") return;
+    const lastWords = run.messages.findLast((message) => message.role !== "user" || message.source !== "agent");
+    if (lastWords?.role === "user" && lastWords.source === "steer") agent.log(KEPT, "dim");
   }
 
   function tick(): void {

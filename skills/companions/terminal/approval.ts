@@ -24,7 +24,7 @@ export function approver(terminal: Terminal, ask: Read, alwaysAllowed: Set<strin
     const isCommand = call.name === "exec";
     const scope = isCommand ? JSON.stringify([call.args?.command, call.args?.argv]) : call.name;
     if (alwaysAllowed.has(scope)) {
-      showChange(call, terminal.log as Log);
+      showChange(call, run);
       return true;
     }
     show(call, run, terminal.log as Log);
@@ -52,11 +52,10 @@ export function askPlainly(read: Read, steer: (line: string) => void): Read {
 function show({ name, args, preview }: ToolCall & { preview?: string }, run: Run, log: Log): void {
   log(`${run.header.parent ? "A subagent's " : ""}${name} needs your approval:`, "bold");
   // A diff says all that a file tool's arguments would. Any other call is shown whole, however long it is.
-  if (!preview || !FILE_TOOLS.includes(name)) {
-    for (const [field, value] of Object.entries(args ?? {})) {
-      const text = typeof value === "string" ? value : JSON.stringify(value);
-      log(`  ${field}: ${text}`.replaceAll("\n", "\n  │ "));
-    }
+  const fields = preview && FILE_TOOLS.includes(name) ? [] : Object.entries(args ?? {});
+  for (const [field, value] of fields) {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    log(`  ${field}: ${text}`.replaceAll("\n", "\n  │ "));
   }
   if (!preview) return;
   const [heading, ...diff] = run.agent.secrets.mask(preview).split("\n");

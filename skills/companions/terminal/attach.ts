@@ -4,7 +4,7 @@
 //   the file's display, excerpts, activity, input → screen
 
 import { isatty } from "node:tty";
-import { type Agent, setting, type Terminal } from "../../../agent-loop-mini.ts";
+import type { Agent, Terminal } from "../../../agent-loop-mini.ts";
 import { watchActivity } from "./activity.ts";
 import { approver, askPlainly } from "./approval.ts";
 import { addCommands, answerCommand, showOutcome } from "./commands.ts";
@@ -12,7 +12,7 @@ import { showChange, showFailure } from "./excerpts.ts";
 import { Input } from "./input.ts";
 import { isInForeground } from "./keyboard.ts";
 import { resumeCommand } from "./resume.ts";
-import { type Log, Screen, STDERR, STDIN, STDOUT } from "./screen.ts";
+import { Screen, STDERR, STDIN, STDOUT } from "./screen.ts";
 import { recap, sayIfNew } from "./sessions.ts";
 
 export function attach(agent: Agent, terminal: Terminal): void {
@@ -20,15 +20,18 @@ export function attach(agent: Agent, terminal: Terminal): void {
   const screen = new Screen(terminal);
   const isWatched = isatty(STDERR) && !flags.json;
   if (isWatched) watchActivity(agent, screen);
-  if (isWatched) addExcerpts(agent, terminal);
   // Where we cannot draw, lines are read by the file itself.
   const input = isatty(STDIN) && screen.canDraw ? new Input(agent, terminal, screen) : undefined;
   const readPrompt = input?.read ?? terminal.read.bind(terminal);
   const alwaysAllowed = new Set<string>();
   const ask = input?.ask ?? askPlainly(readPrompt, (line) => agent.steer?.(terminal.session, line));
   if (isatty(STDIN) && isatty(STDERR)) terminal.approve = approver(terminal, ask, alwaysAllowed);
-  const modelNames = [flags.model ?? setting("LLM_MODEL") ?? ""]; // /model adds to these
-  addCommands(agent, terminal, modelNames);
+  const { approve } = agent;
+  agent.approve = (call, run) => {
+    if (isWatched && flags.yes) showChange(call, run);
+    return approve(call, run);
+  };
+  addCommands(agent, terminal);
 
   let lastSession: string | undefined; // as it was at the last prompt
   terminal.read = async (prompt, signal) => {
@@ -46,28 +49,15 @@ export function attach(agent: Agent, terminal: Terminal): void {
 
   agent.hooks.push({
     beforeRun(run) {
-      const isOneShot = terminal.prompt && !run.header.parent;
-      if (!isOneShot) return;
+      if (isWatched) run.hooks.push({ onEvent: showFailure }); // after the file's display, which prints the call
+      if (!terminal.prompt || run.header.parent) return; // the rest is for a one-shot run
       if (isWatched && flags.session) sayIfNew(agent, terminal);
       // The keys may be another program's: the shell's, or those of `less` at the end of a pipe.
       if (isatty(STDOUT) && isInForeground()) input?.keyboard.start();
     },
     onClose() {
       input?.close();
-      if (lastSession) terminal.log(`To resume: ${resumeCommand(agent, terminal, modelNames)}`);
+      if (lastSession) terminal.log(`To resume: ${resumeCommand(agent, terminal)}`);
     },
   });
-}
-
-function addExcerpts(agent: Agent, terminal: Terminal): void {
-  const { display, log, flags } = terminal;
-  terminal.display = (event, run) => {
-    display(event, run);
-    showFailure(event, log as Log);
-  };
-  const { approve } = agent;
-  agent.approve = (call, run) => {
-    if (flags.yes) showChange(call, log as Log);
-    return approve(call, run);
-  };
 }

@@ -1,14 +1,7 @@
 // The /commands, which are answered here: the model never sees them. Any other /name is a skill.
 
-import {
-  type Agent,
-  describe,
-  findSkills,
-  newSessionId,
-  type Skill,
-  stat,
-  type Terminal,
-} from "../../../agent-loop-mini.ts";
+import type { Agent, Skill, Terminal } from "../../../agent-loop-mini.ts";
+import { brief, describe, findSkills, newSessionId, stat } from "../../../agent-loop-mini.ts";
 import { switchModel } from "../providers/find.ts";
 import { isForUser, SLASH_COMMAND } from "../skill-bodies/extension.ts";
 import { listSessions, resume } from "./sessions.ts";
@@ -18,10 +11,11 @@ import { describeUsage } from "./usage.ts";
 const GIVE_WAY = ["sessions", "resume", "undo", "model", "usage", "compact"];
 const GIVE_WAY_WITH_TEXT = ["new", "help"]; // these take no text, so "/new report" can only mean a skill
 const NAME_COLUMNS = 14;
+const MAX_DESCRIPTION = 120;
 const KEYS = `Enter sends. For a new line, press Alt-Enter, or type \\ and then Enter. Up brings back earlier lines.
 During a run, a line that you send steers it, and Esc or Ctrl-C cancels it.`;
 
-export function addCommands(agent: Agent, terminal: Terminal, modelNames: string[]): void {
+export function addCommands(agent: Agent, terminal: Terminal): void {
   function add(name: string, description: string, execute: (text: string) => unknown): void {
     agent.commands.set(name, { description, execute });
   }
@@ -36,7 +30,6 @@ export function addCommands(agent: Agent, terminal: Terminal, modelNames: string
     if (/\s/.test(name)) throw new Error("A model's name is one word: /model NAME.");
     if (!name) return `The model is ${agent.model}.`;
     switchModel(agent, name);
-    modelNames.push(name);
     return `The model is now ${agent.model}.`;
   });
   add("usage", "Show this session's tokens, and how full the window is.", () => describeUsage(agent, terminal.session));
@@ -76,7 +69,7 @@ const usersSkills = (agent: Agent): Skill[] => findSkills(agent).filter((skill) 
 function help(agent: Agent): string {
   const row = (name: string, description: string): string => `/${name.padEnd(NAME_COLUMNS)} ${description}`;
   const commands = Array.from(agent.commands, ([name, { description }]) => row(name, description));
-  const skills = usersSkills(agent).map(({ name, description }) => row(name, description));
+  const skills = usersSkills(agent).map(({ name, description }) => row(name, brief(description, MAX_DESCRIPTION)));
   const skillLines = skills.length > 0 ? ["", "Skills:", ...skills] : [];
   return [...commands, row("exit", "Leave, as Ctrl-D does."), ...skillLines, "", KEYS].join("\n");
 }

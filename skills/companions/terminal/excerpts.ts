@@ -4,27 +4,28 @@
 //   ✗ exec {"command":"npm test"} → TAP version 13 not ok 1 - t … [exit status: 1]
 //     │ not ok 1 - the total has tax
 
-import { type AgentEvent, brief, clip, type ToolCall } from "../../../agent-loop-mini.ts";
+import { type AgentEvent, brief, clip, type Run, type ToolCall } from "../../../agent-loop-mini.ts";
 import type { Colour, Log } from "./screen.ts";
 
 export const FILE_TOOLS = ["write_file", "edit_file"]; // the preview of each is a heading and a diff
 export const DIFF_COLOURS: Record<string, Colour> = { "-": "red", "+": "green", "@": "dim" };
-const CHANGED_LINE = /^[-+].*/gm;
 const FIRST_LINES = 4;
 const LAST_LINES = 6;
 const MAX_LINE = 200;
 
-export function showChange({ name, preview }: ToolCall & { preview?: string }, log: Log): void {
+export function showChange({ name, preview }: ToolCall & { preview?: string }, { agent }: Run): void {
   if (!preview || !FILE_TOOLS.includes(name)) return;
-  log(preview.split("\n", 1)[0], "dim");
-  for (const line of bothEnds(preview.match(CHANGED_LINE) ?? [])) log(`  │ ${line}`, DIFF_COLOURS[line[0]]);
+  const [heading, ...diff] = agent.secrets.mask(preview).split("\n");
+  const changes = diff.filter((line) => line.startsWith("-") || line.startsWith("+"));
+  agent.log(heading, "dim");
+  for (const line of bothEnds(changes)) (agent.log as Log)(`  │ ${line}`, DIFF_COLOURS[line[0]]);
 }
 
-export function showFailure(event: AgentEvent, log: Log): void {
+export function showFailure(event: AgentEvent, { agent }: Run): void {
   if (event.type !== "observation" || event.ok || !event.ran) return;
   const wasCut = brief(event.output) !== brief(event.output, Infinity);
   const lines = event.output.split("\n").filter((line) => line.trim());
-  if (wasCut) for (const line of bothEnds(lines)) log(`  │ ${line}`);
+  if (wasCut) for (const line of bothEnds(lines)) agent.log(`  │ ${line}`);
 }
 
 function bothEnds(lines: string[]): string[] {

@@ -100,7 +100,7 @@ export class Input {
     else if (name === "ctrl-c" && isAtPrompt) this.abandonLine(this.editor.take());
     else if (name === "ctrl-c" || (name === "escape" && !isAtPrompt)) this.terminal.cancel();
     else if (name === "ctrl-d" && !this.editor.text) this.reader?.finish();
-    else if (name === "ctrl-l") this.screen.wipeAll();
+    else if (name === "ctrl-l") console.clear();
     else if (name === "ctrl-z") this.keyboard.suspend();
     else this.editor.press(press);
     this.afterBackslash = press.text?.endsWith("\\") ?? false;

@@ -4,28 +4,29 @@
 
 import { realpathSync } from "node:fs";
 import { basename, delimiter, join, resolve } from "node:path";
-import { Agent, attempt, setting, splitList, type Terminal } from "../../../agent-loop-mini.ts";
-import { findModel } from "../providers/find.ts";
+import { type Agent, attempt, setting, splitList, type Terminal } from "../../../agent-loop-mini.ts";
+import { PROVIDERS, providerOf } from "../providers/find.ts";
 
 const INSTALLED = "agent-loop-mini";
+const REPEATED_FLAGS = ["system", "tools", "max-steps"] as const;
 const IS_PATH = /^\.|\//;
 const MAY_HOLD_A_PASSWORD = /[?@]/;
 const FROM_THE_SHELL = `"\${LLM_BASE_URL:?}"`; // the shell fills this in, or says that it cannot
 const quote = (word: string): string => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-/** `names` are the models as the user gave them, oldest first. It never repeats --yes: that is for the user to say. */
-export function resumeCommand(agent: Agent, { flags, session }: Terminal, names: string[]): string {
+/** It never repeats --yes: that is for the user to say. */
+export function resumeCommand(agent: Agent, { flags, session }: Terminal): string {
   const words = [...program(), "-w", agent.workspace];
   for (const use of splitList(flags.use?.join())) words.push("--use", IS_PATH.test(use) ? resolve(use) : use);
+  for (const name of REPEATED_FLAGS) if (flags[name] !== undefined) words.push(`--${name}=${flags[name]}`);
   if (flags.explain) words.push("--explain");
-  const isUsersModel = names.at(-1)?.endsWith(agent.model); // or else an extension has brought its own
-  const model = nameWithProvider(agent, names);
-  if (isUsersModel) words.push("--model", model ?? agent.model);
+  // The agent keeps only NAME of PROVIDER/NAME. On any other server than these, an extension has brought the model.
+  const provider = Object.keys(PROVIDERS).find((name) => PROVIDERS[name] === providerOf(agent));
+  if (provider) words.push("--model", `${provider}/${agent.model}`);
+  else if (agent.baseUrl === setting("LLM_BASE_URL")) words.push("--model", agent.model);
   // An id may begin with a dash, and would then be taken for a flag.
   words.push(...(session.startsWith("-") ? [`-s${session}`] : ["-s", session]));
-  // Our .env files will be read again, but what the shell set may have been for this one command.
-  const server = isUsersModel && !model ? agent.baseUrl : agent.commandEnv.LLM_BASE_URL;
-  return [...settings(agent, server), ...words.map(quote)].join(" ");
+  return [...settings(agent), ...words.map(quote)].join(" ");
 }
 
 /** The installed command, if that is this very copy. Unlike `bun FILE`, it obeys no folder's bunfig.toml. */
@@ -42,20 +43,12 @@ function onPath(name: string): string | undefined {
   return folders.map((folder) => attempt(() => realpathSync(join(folder, name)))).find(Boolean);
 }
 
-/** The agent keeps only NAME of PROVIDER/NAME. So we try each provider that was given, to see which leads here. */
-function nameWithProvider(agent: Agent, names: string[]): string | undefined {
-  const candidates = names.map((name) => name.slice(0, name.indexOf("/") + 1) + agent.model);
-  return [...candidates, agent.model].find((model) => {
-    const fresh = new Agent({ model, baseUrl: setting("LLM_BASE_URL"), protocolName: agent.protocolName });
-    findModel(fresh);
-    return fresh.baseUrl === agent.baseUrl && fresh.model === agent.model;
-  });
-}
-
-function settings({ commandEnv, keys }: Agent, server?: string): string[] {
+/** Our .env files will be read again, but what the shell set may have been for this one command. */
+function settings({ commandEnv, keys }: Agent): string[] {
+  const { LLM_BASE_URL: server, LLM_PROTOCOL: protocol } = commandEnv;
   const words: string[] = [];
   if (server) words.push(`LLM_BASE_URL=${MAY_HOLD_A_PASSWORD.test(server) ? FROM_THE_SHELL : quote(server)}`);
-  if (commandEnv.LLM_PROTOCOL) words.push(`LLM_PROTOCOL=${quote(commandEnv.LLM_PROTOCOL)}`);
+  if (protocol) words.push(`LLM_PROTOCOL=${quote(protocol)}`);
   // After /model has gone to another provider, the first one's key must not follow. A lone comma is a list of no keys.
   const firstKeys = setting("LLM_API_KEY");
   if (firstKeys && !splitList(firstKeys).includes(keys[0])) words.push("LLM_API_KEY=,");

@@ -17,7 +17,6 @@ export const STDERR = 2;
 const COLOURS = { bold: "\x1b[1m", dim: "\x1b[2m", red: "\x1b[31m", green: "\x1b[32m", yellow: "\x1b[33m" };
 const PLAIN = "\x1b[0m";
 const WIPE_BELOW = "\r\x1b[J";
-const WIPE_ALL = "\x1b[H\x1b[2J";
 const up = (rows: number): string => (rows > 0 ? `\x1b[${rows}A` : "");
 const toColumn = (column: number): string => `\x1b[${column + 1}G`;
 
@@ -83,11 +82,6 @@ export class Screen {
     this.drawn = { text: "", cursorRow: 0 };
   }
 
-  wipeAll(): void {
-    this.wipe();
-    process.stderr.write(WIPE_ALL);
-  }
-
   /** The footer needs rows of its own. So while the user types, output goes out in whole lines. */
   write(piece: Piece): void {
     const { output, text } = piece;
@@ -122,7 +116,7 @@ export class Screen {
 
   /** A console.log in someone's hook would land in the footer, and be wiped with it. */
   private makeRoomForConsole(): void {
-    for (const name of ["log", "info", "debug", "warn", "error"] as const) {
+    for (const name of ["log", "info", "debug", "warn", "error", "clear"] as const) {
       const plain = console[name];
       console[name] = (...values) => {
         this.wipe();

@@ -2,7 +2,7 @@
 
 import { type Agent, attempt, clip, stat, type Terminal } from "../../../agent-loop-mini.ts";
 import { ownSessions } from "../../shared/sessions.ts";
-import { readTurns, titleOf } from "./turns.ts";
+import { entriesOf, titleOf, turnsIn } from "./turns.ts";
 
 const MAX_LISTED = 20;
 const MAX_RECAP = 1000;
@@ -15,7 +15,7 @@ export function listSessions(agent: Agent, terminal: Terminal): string {
   const lines = listed.map(({ id, used }) => {
     const mark = id === terminal.session ? "*" : " ";
     const when = new Date(used).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" }); // 2026-03-14 09:30
-    const title = attempt(() => titleOf(readTurns(agent, id).turns[0])) ?? "(cannot be read)"; // /resume says why
+    const title = attempt(() => titleOf(turnsIn(entriesOf(agent, id))[0])) ?? "(cannot be read)"; // /resume says why
     return `${mark} ${id.padEnd(idColumns)}  ${when}  ${title}`;
   });
   if (all.length > listed.length) lines.push(`  and ${all.length - listed.length} older ones.`);
@@ -26,7 +26,7 @@ export function resume(agent: Agent, terminal: Terminal, id: string): string | u
   if (!id) return listSessions(agent, terminal);
   if (!stat(agent.sessions.path(id))) throw new Error(`There is no session ${id}. /sessions lists them.`);
   if (id === terminal.session) return `You are in ${id} already.`;
-  readTurns(agent, id); // throws if it cannot be opened, and then we stay where we are
+  entriesOf(agent, id); // throws if it cannot be opened, and then we stay where we are
   terminal.session = id;
 }
 
@@ -38,7 +38,7 @@ export function sayIfNew(agent: Agent, { session, log }: Terminal): void {
 /** Shows the last exchange. */
 export function recap(agent: Agent, terminal: Terminal): void {
   sayIfNew(agent, terminal);
-  const last = readTurns(agent, terminal.session).turns.at(-1);
+  const last = turnsIn(entriesOf(agent, terminal.session)).at(-1);
   if (!last) return;
   terminal.log(`Resuming the session ${terminal.session}.`, "dim");
   terminal.log(`You: ${clip(last.prompt, MAX_RECAP)}`, "bold");

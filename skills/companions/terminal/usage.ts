@@ -6,7 +6,7 @@
 import { join } from "node:path";
 import { type Agent, type AgentEvent, readJsonLines, type Usage } from "../../../agent-loop-mini.ts";
 import { BYTES_PER_TOKEN } from "../../shared/model.ts";
-import { readTurns } from "./turns.ts";
+import { entriesOf, historyAfter } from "./turns.ts";
 
 const count = (tokens: number): string => tokens.toLocaleString("en");
 const percent = (part: number, whole: number): string => `${Math.round((100 * part) / whole)}%`;
@@ -35,10 +35,11 @@ function usagesIn(events: AgentEvent[]): Usage[] {
 
 /** The server's count for the last reply, unless it gave none or the history has been rewritten since. */
 function windowUse(agent: Agent, session: string, events: AgentEvent[]): { tokens: number; isEstimate: boolean } {
-  const { messages, rewrittenAt } = readTurns(agent, session);
+  const entries = entriesOf(agent, session);
+  const rewrittenAt = entries.findLast(({ role }) => role === "checkpoint")?.timestamp ?? 0;
   const reply = events.findLast((event) => event.type === "assistant");
   const counted = reply && reply.time >= rewrittenAt && reply.usage;
   if (counted) return { tokens: counted.input + counted.output, isEstimate: false };
-  const bytes = Buffer.byteLength(JSON.stringify([agent.system, [...agent.tools], messages]));
+  const bytes = Buffer.byteLength(JSON.stringify([agent.system, [...agent.tools], historyAfter(entries)]));
   return { tokens: Math.ceil(bytes / BYTES_PER_TOKEN), isEstimate: true };
 }
