@@ -31,11 +31,16 @@ test("endless piped input is refused, and nothing is sent", async () => {
 
 test("a silent pipe gets a hint, and Ctrl-C still ends the wait", async () => {
   const scene = await stage();
-  const child = spawn(process.execPath, [MAIN, "go"], { cwd: scene.work, env: scene.env() });
+  const hurry =
+    "const wait = setTimeout; globalThis.setTimeout = (work, ms, ...rest) => wait(work, ms / 100, ...rest);";
+  const child = spawn(process.execPath, ["--preload", scene.write("hurry.js", hurry), MAIN, "go"], {
+    cwd: scene.work,
+    env: scene.env(),
+  });
   scene.children.push(child);
   let stderr = "";
   child.stderr.on("data", (text) => (stderr += text));
-  await until(() => stderr.includes("Waiting for piped input"));
+  await until(() => stderr.includes("/dev/null"));
   child.kill("SIGINT");
   await until(() => child.exitCode !== null);
   expect(child.exitCode).toBe(130);

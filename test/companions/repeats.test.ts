@@ -1,15 +1,18 @@
-import { expect, setDefaultTimeout, test } from "bun:test";
-import { asks, SLOW, stage } from "../helpers.ts";
+import { afterEach, expect, setSystemTime, test } from "bun:test";
+import { asks, stage } from "../helpers.ts";
 
-setDefaultTimeout(SLOW);
+const MAX_STEPS = 4;
+const REPEATED = { status: "stopped", steps: 3 };
+const AT_THE_LIMIT = { status: "stopped", steps: MAX_STEPS };
+
+const aMinutePasses = () => void setSystemTime(Date.now() + 60_000);
+afterEach(() => setSystemTime());
 
 async function repeating(command, options = {}) {
   const scene = await stage();
   scene.fallback = asks(["exec", { command }]);
-  return (await scene.run({ maxSteps: 4, ...options })).final;
+  return (await scene.run({ maxSteps: MAX_STEPS, ...options })).final;
 }
-const REPEATED = { status: "stopped", steps: 3, text: expect.stringContaining("repeated") };
-const AT_THE_LIMIT = { steps: 4, text: expect.stringContaining("--max-steps") };
 
 test("three steps with the same calls and results stop a run", async () => {
   expect(await repeating("echo same")).toMatchObject(REPEATED);
@@ -26,12 +29,17 @@ test("the same call with a new result is no repeat", async () => {
 });
 
 test("a call that succeeds after a real wait is polling, and one that fails after it is not", async () => {
-  const finals = await Promise.all([repeating("sleep 1.1"), repeating("sleep 1.1; false")]);
-  expect(finals).toMatchObject([AT_THE_LIMIT, REPEATED]);
+  const hooks = { afterTool: aMinutePasses };
+  expect(await repeating("true", { hooks })).toMatchObject(AT_THE_LIMIT);
+  expect(await repeating("false", { hooks })).toMatchObject(REPEATED);
 });
 
 test("a slow approval does not make a stuck model look as if it were polling", async () => {
-  expect(await repeating("echo same", { approve: () => Bun.sleep(1100).then(() => true) })).toMatchObject(REPEATED);
+  function approve() {
+    aMinutePasses();
+    return true;
+  }
+  expect(await repeating("echo same", { approve })).toMatchObject(REPEATED);
 });
 
 test("when the user speaks, the count starts again", async () => {

@@ -1,5 +1,5 @@
-import { expect, setDefaultTimeout, test } from "bun:test";
-import { appendFileSync, readdirSync, readFileSync, utimesSync } from "node:fs";
+import { expect, onTestFinished, setDefaultTimeout, setSystemTime, test } from "bun:test";
+import { appendFileSync, readdirSync, readFileSync, renameSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { SessionManager } from "../../agent-loop-mini.ts";
 import { ownSessions } from "../../skills/shared/sessions.ts";
@@ -67,6 +67,23 @@ test("-c begins a session if there is none, and then carries it on", async () =>
   expect(texts(scene)).toEqual(["one", "ok", "two"]);
 });
 
+test("-c finds the session of a project that has moved, and left a link behind", async () => {
+  const scene = await stage();
+  await scene.run({ prompt: "one" });
+  renameSync(scene.work, join(scene.root, "moved"));
+  symlinkSync(join(scene.root, "moved"), scene.work);
+  await scene.cli(["-c", "two"]);
+  expect(texts(scene)).toEqual(["one", "ok", "two"]);
+});
+
+test("a session that goes on with another model gets one notice, which names both", async () => {
+  const scene = await stage();
+  const notices = async (model) => (await scene.run({ model })).of("notice").map(({ message }) => message);
+  expect(await notices("small")).toEqual([]);
+  expect(await notices("large")).toEqual([expect.stringMatching(/small.*large/)]);
+  expect(await notices("large")).toEqual([]);
+});
+
 test("processes and runs within one take turns, over the claim of a holder that was killed", async () => {
   const scene = await stage(() => {});
   const { child, ended } = scene.start(["-s", "s", "doomed"]);
@@ -90,7 +107,10 @@ test.if(process.platform === "linux")("a claim whose pid now belongs to somethin
 test("a live holder is waited for, and then named", async () => {
   const scene = await stage();
   const unlock = await new SessionManager(scene.home).lock("s");
-  expect((await scene.run()).final.text).toContain(`in use by process ${process.pid}`);
+  const anHourPasses = () => setSystemTime(Date.now() + 3_600_000);
+  onTestFinished(() => setSystemTime());
+  const onEvent = (event) => event.type === "user" && setTimeout(anHourPasses);
+  expect((await scene.run({ hooks: { onEvent } })).final.text).toContain(`process ${process.pid}`);
   unlock();
 });
 

@@ -67,3 +67,10 @@ test("a run that failed before its first step takes no more messages", async () 
   scene.write(scene.sessionFile("s"), '{"version":2}\n');
   expect([(await scene.run({ agent })).final.status, agent.steer("s", "Hello?")]).toEqual(["failed", false]);
 });
+
+test("steering that arrives during a hook which was added for this run is in the first request", async () => {
+  const scene = await stage();
+  await scene.run({ hooks: { beforeRun: (run) => run.hooks.push({ beforeRequest: steers }) } });
+  expect(scene.requests).toHaveLength(1);
+  expect(scene.requests[0].messages.at(-1).content).toStartWith("Use ");
+});

@@ -99,7 +99,7 @@ test("/undo takes back whole turns, one after another and from behind a summary,
   await terminal.say("/undo", 'Took back "three"');
   await terminal.say("/undo", 'Took back "two". Only the conversation is undone: changes to files are not.');
   await terminal.say("four");
-  expect(texts(scene)).toEqual(["one", "1", "four"]);
+  expect(texts(scene)).toEqual(["one", "1", expect.stringContaining('write_file {"path":"made"'), "four"]);
   expect(scene.has("made")).toBe(true);
 
   const again = openTerminal(scene, ["-s", "s"]);
@@ -107,8 +107,24 @@ test("/undo takes back whole turns, one after another and from behind a summary,
   await again.say("/undo", 'Took back "one"');
   await again.say("/undo", "nothing to undo");
   await terminal.say("five");
-  expect(texts(scene)).toEqual(["five"]);
+  expect(texts(scene)).toEqual([expect.stringContaining("made"), "five"]);
   expect(scene.read(scene.sessionFile("s"))).toContain("steering");
+});
+
+test("after /undo the model is told of the risky calls that ran, a subagent's too, and of no others", async () => {
+  const touch = (name) => ["exec", { command: `touch ${name}` }];
+  const calls = asks(
+    touch("own"),
+    touch("denied"),
+    ["read_file", { path: "own" }],
+    ["spawn_subagent", { tasks: ["t"] }],
+  );
+  const scene = await stage(calls, asks(touch("childs")));
+  await scene.run({ use: ["subagent"], approve: ({ args }) => args.command !== "touch denied" });
+  const terminal = openTerminal(scene, ["-s", "s"]);
+  await terminal.say("/undo", "Took back");
+  await terminal.say("next");
+  expect(texts(scene)[0].match(/touch \w+|read_file/g)).toEqual(["touch own", "touch childs"]);
 });
 
 test("/usage adds up the session, earlier processes too, and says how full the window is", async () => {

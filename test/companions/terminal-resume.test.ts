@@ -27,11 +27,11 @@ const runElsewhere = (scene, command, env) => openTerminal(scene, [], { env, she
 
 test("the command goes on with the same session, server and model, from any folder, and without --yes", async () => {
   const scene = await stage();
-  const terminal = openTerminal(scene, ["-y", "--use", "plan", "-s-dashed"]);
+  const terminal = openTerminal(scene, ["-y", "--use", "plan", "--tools", "exec", "-s-dashed"]);
   await terminal.say("/model it's-bigger", "now it's-bigger");
   await terminal.say("one");
   const command = await leave(terminal);
-  expect(command).toEndWith(`--use plan --model 'it'\\''s-bigger' -s-dashed`);
+  expect(command).toEndWith(`--use plan --tools=exec --model 'it'\\''s-bigger' -s-dashed`);
   expect(command).not.toContain(" -y");
   await runElsewhere(scene, command, { LLM_BASE_URL: "", LLM_MODEL: "" }).say("two");
   expect(scene.sent()).toMatch(/"one".*"ok".*"two"/);

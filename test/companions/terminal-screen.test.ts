@@ -61,6 +61,22 @@ test("a call that worked is dim, and one that failed is not", async () => {
   for (const plain of ["✗ exec", "✓ all done"]) expect(terminal.output()).not.toContain(`\x1b[2m${plain}`);
 });
 
+test("a failed command shows both ends of its output, and one that worked only its line", async () => {
+  const scene = await stage(asks(["exec", { command: "seq 500 600" }], ["exec", { command: "seq 100; false" }]));
+  const terminal = openTerminal(scene, ["-y", "go"]);
+  await terminal.see("[done");
+  expect(terminal.screen()).toMatch(/^✓ exec .*\n✗ exec .*\n +│ 1\n +│ 2\n(.*\n)* +│ 99\n +│ 100\n/);
+  expect(terminal.screen()).not.toContain("│ 50");
+});
+
+test("with -y, an edit shows the lines that it changes", async () => {
+  const scene = await stage(asks(["edit_file", { path: "a", old: "old", new: "new" }]));
+  scene.write("a", "keep\nold\n");
+  const terminal = openTerminal(scene, ["-y", "go"]);
+  await terminal.see("[done");
+  expect(terminal.screen()).toMatch(/│ -old\n +│ \+new\n✓ edit_file/);
+});
+
 test("a warning that follows a thought begins a line of its own", async () => {
   const scene = await stage(sse(frame({ reasoning: "hmm" })), says("ok"));
   const terminal = openTerminal(scene, ["go"]);

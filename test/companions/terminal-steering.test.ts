@@ -72,6 +72,18 @@ test("a command typed during a run waits for its end, and the model never sees i
   expect(scene.requests).toHaveLength(1);
 });
 
+test("a line that begins with a folder's name steers, and is not kept back as a command", async () => {
+  const scene = await stage();
+  scene.replies.push(onGo(scene, says("ok")));
+  const terminal = openTerminal(scene, ["talk"]);
+  await terminal.see("waiting for the model");
+  terminal.type("/tmp is full\r");
+  await terminal.see("» /tmp is full\r\n");
+  scene.write("go", "");
+  await terminal.see("[done");
+  expect(lastMessage(scene)).toBe("/tmp is full");
+});
+
 test("a one-shot run that ends gives back what was half typed", async () => {
   const scene = await stage();
   scene.replies.push(onGo(scene, says("ok")));
@@ -87,9 +99,9 @@ test("a one-shot run that ends gives back what was half typed", async () => {
 test("approval shows the whole command, and knows no, yes, always and Ctrl-C", async () => {
   const long = (name) => ["exec", { command: `${": padding;".repeat(30)}\ntouch ${name}` }];
   const write = ["write_file", { path: "cancelled", content: "" }];
-  const scene = await stage(asks(long("no"), long("yes"), long("always"), long("unasked"), write));
+  const scene = await stage(asks(long("no"), long("yes"), long("always"), long("always"), write));
   const terminal = openTerminal(scene, ["go"]);
-  const answers = { "│ touch no": "\r", "│ touch yes": "Y\r", "│ touch always": "a\r", "Creates cancelled": "\x03" };
+  const answers = { "│ touch no": "\r", "│ touch yes": "Y\r", "│ touch always": "a\r", " cancelled": "\x03" };
   for (const [shown, keys] of Object.entries(answers)) {
     await terminal.see(shown);
     await terminal.see("Allow?");
@@ -97,7 +109,7 @@ test("approval shows the whole command, and knows no, yes, always and Ctrl-C", a
     await terminal.see("→");
   }
   expect(await terminal.child.exited).toBe(130);
-  expect(["no", "yes", "always", "unasked", "cancelled"].filter(scene.has)).toEqual(["yes", "always", "unasked"]);
+  expect(["no", "yes", "always", "cancelled"].filter(scene.has)).toEqual(["yes", "always"]);
 });
 
 test.each(["no, put it in b", "no overwriting", "yes, but in b"])("%j denies the call, and steers", async (words) => {
@@ -106,7 +118,7 @@ test.each(["no, put it in b", "no overwriting", "yes, but in b"])("%j denies the
   scene.write("a", "keep\nold\n");
   const terminal = openTerminal(scene, ["go"]);
   await terminal.see("Allow?");
-  expect(terminal.screen()).toContain("Overwrites a\n keep\n-old\n+new\n");
+  expect(terminal.screen()).toContain(" a\n keep\n-old\n+new\n");
   terminal.type(`${words}\r`);
   await terminal.see("[done");
   expect(lastMessage(scene)).toBe(words);
@@ -170,13 +182,26 @@ test("once the earlier line is cleared, the question can be answered, also after
   expect(scene.has("ran")).toBe(true);
 });
 
+test("always on a command allows that very command, and no other", async () => {
+  const count = ["exec", { command: "echo x >> count" }];
+  const scene = await stage(asks(count, count, touch("other")));
+  const terminal = openTerminal(scene, ["go"]);
+  await terminal.see("Allow?");
+  terminal.type("a\r");
+  await terminal.see("command: touch other");
+  await terminal.see("Allow?");
+  expect([scene.read("count"), scene.has("other")]).toEqual(["x\nx\n", false]);
+});
+
 test("always lasts from prompt to prompt, and ends with the session", async () => {
-  const scene = await stage(asks(touch("a")), says("ok"), asks(touch("b")), says("ok"), asks(touch("c")));
+  const write = (path) => asks(["write_file", { path, content: `text of ${path}` }]);
+  const scene = await stage(write("a"), says("ok"), write("b"), says("ok"), write("c"));
   const terminal = openTerminal(scene, ["-s", "first"]);
   await terminal.say("one", "Allow?");
   terminal.type("always\r");
   await terminal.see("[done");
-  await terminal.say("two");
+  await terminal.say("two", "+text of b");
+  await terminal.see("[done");
   await terminal.say("/new", "This is a new session");
   await terminal.say("/resume first", "Resuming");
   await terminal.say("three", "Allow?");

@@ -27,6 +27,9 @@ function textAfter(reads, history = []) {
 test.each([
   ["the arrows move the cursor", `ac${LEFT}b`, "ab▌c"],
   ["backspace removes a whole emoji", "a👨‍👩‍👧\x7f", "a▌"],
+  ["backspace removes a whole flag, keycap or accented letter", "a🇹🇭1️⃣e\u0301\x7f\x7f\x7f", "a▌"],
+  ["backspace takes one sign of a Thai syllable", "นี่\x7f", "นี▌"],
+  ["backspace takes one sign of a Hindi syllable", "क्षि\x7f\x7f", "क्▌"],
   ["Home and Delete work", "xab\x1b[H\x1b[3~", "▌ab"],
   ["Ctrl-W cuts a word, and Ctrl-Y puts it back", "one two\x17\x01\x19", "two▌one "],
   ["Alt-B goes back a word, and Ctrl-K cuts the rest", "one two\x1bb\x0b", "one ▌"],
@@ -65,6 +68,21 @@ test("rows are broken by their width on the screen, and a tall text shows those 
   expect(wide).toEqual({ rows: ["> 日本", "語です"], row: 1, column: 4 });
   const tall = layOut({ prompt: "> ", text: "a\nb\nc\nd", cursor: 5 }, 20, 2);
   expect(tall).toEqual({ rows: ["b", "c"], row: 1, column: 1 });
+});
+
+test("a sign beside its letter takes a column, and one above it takes none", () => {
+  const columnAfter = (text) => layOut({ prompt: "", text, cursor: text.length }, 80, 1).column;
+  expect(["कि", "นี่"].map(columnAfter)).toEqual([2, 1]);
+});
+
+test("Ctrl-L clears the screen, and keeps the line", async () => {
+  const terminal = openTerminal(await stage());
+  await terminal.see("> ");
+  terminal.type("draft");
+  await terminal.see("draft");
+  terminal.type("\x0c");
+  await until(() => /\[(1;1)?H.*> draft/s.test(terminal.output()));
+  expect(terminal.screen()).toEndWith("> draft");
 });
 
 test("a paste waits for Enter, and what is typed after it is in the same prompt", async () => {
