@@ -10,11 +10,12 @@ import { evaluate, quiz, start, storedTrials } from "./eval-helpers.ts";
 setDefaultTimeout(SLOW);
 const silence = () => {};
 const outcomes = (scene) => storedTrials(scene).map(({ outcome }) => outcome);
+const manual = readFileSync(join(PROJECT, "skills/learn/eval/SKILL.md"), "utf8");
+const manualsTasks = (scene) => scene.write("my-tasks.ts", /```ts\n(.*?)```/s.exec(manual)[1]);
 
 test("the manual's example compares two prompts, and the report leads to a failure's session and trace", async () => {
   const scene = await stage();
-  const manual = readFileSync(join(PROJECT, "skills/learn/eval/SKILL.md"), "utf8");
-  const tasks = scene.write("my-tasks.ts", /```ts\n(.*?)```/s.exec(manual)[1]);
+  const tasks = manualsTasks(scene);
   const work = asks(["exec", { command: "mv draft.txt final.txt; echo echo hello > hello.sh" }]);
   scene.fallback = (response, { messages }) => {
     if (!messages[0].content.startsWith("careful")) return says("No idea.")(response);
@@ -32,6 +33,12 @@ test("the manual's example compares two prompts, and the report leads to a failu
     expect(scene.read(file)).toContain("No idea.");
     expect(asText(report)).toContain(file);
   }
+});
+
+test("the manual's example runs with no model too", async () => {
+  const scene = await stage();
+  const { report } = await evaluate(scene, ["--tasks", manualsTasks(scene), "--trials", "1"], NO_MODEL);
+  expect(report.variants).toMatchObject([{ passed: 3, trials: 3 }]);
 });
 
 test("a --plain failure has a session and a trace too, and results shared without them name none", async () => {

@@ -55,6 +55,19 @@ for (const experiment of experiments) {
   );
 }
 
+test(
+  "with every experiment applied, the agent still writes, overwrites and edits a file",
+  async () => {
+    const { scene, folder, run } = await readersCopy();
+    for (const { number } of experiments) run(`bun run try ${number}`);
+    const write = (content) => `write_file {"path":"a.txt","content":"${content}"}`;
+    const orders = [write("one"), write("two"), 'edit_file {"path":"a.txt","old":"wo","new":"hree"}'];
+    run(`bun agent-loop-mini.ts --use puppet -y '${orders.join(" then ")}'`);
+    expect(scene.read(join(folder, "a.txt"))).toBe("three");
+  },
+  SLOW,
+);
+
 test("an extension that an experiment makes has a SKILL.md", () => {
   const paths = experiments.flatMap(({ changes }) => changes.map((change) => change.path));
   const extensions = paths.filter((path) => path.endsWith("/extension.ts"));

@@ -13,6 +13,7 @@ const UNCLEAR =
 type Score = { passed: number; trials: number };
 type Scores = Map<string, Score>; // by task
 type Report = ReturnType<typeof reportOn>;
+type Failure = ReturnType<typeof locate>;
 
 export function reportOn(folder: string) {
   const { header, trials } = readResults(folder);
@@ -90,7 +91,7 @@ export function asText({ model, folder, variants, differing, failures }: Report)
     const rows = differing.map(({ task, scores }) => [task, ...scores.map(asFraction)]);
     parts.push(table([["tasks that differ", ...variants.map(({ name }) => name)], ...rows]));
   }
-  const traced = failures.filter(({ files }) => files.length > 0);
+  const traced = onePerTask(failures.filter(({ files }) => files.length > 0));
   if (traced.length > 0) {
     const rest = `Every trial's session and trace are in ${join(folder, "trials")}, by variant, task and trial.`;
     parts.push(["Where to begin reading:", ...traced.slice(0, SHOWN_FAILURES).flatMap(asLines), rest].join("\n"));
@@ -98,7 +99,12 @@ export function asText({ model, folder, variants, differing, failures }: Report)
   return [...parts, `The results are in ${folder}`].join("\n\n");
 }
 
-function asLines({ variant, task, trial, outcome, reason, files }: Report["failures"][number]): string[] {
+/** A variant tends to fail a task in the same way each time, so the other trials would add little. */
+function onePerTask(failures: Failure[]): Failure[] {
+  return [...new Map(failures.map((failure) => [`${failure.variant} ${failure.task}`, failure])).values()];
+}
+
+function asLines({ variant, task, trial, outcome, reason, files }: Failure): string[] {
   return [`${variant}, ${task}, trial ${trial}: ${outcome} (${reason})`, ...files.map((file) => `  ${file}`)];
 }
 

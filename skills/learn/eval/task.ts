@@ -37,7 +37,10 @@ export async function loadTasks(file: string, only: string, needsSolutions: bool
   const chosen: Task[] = tasks.filter((task) => task.name.includes(only));
   if (chosen.length === 0) throw new Error(`${file} has no task${only && ` with "${only}" in its name`}.`);
   const unsolved = needsSolutions && chosen.find((task) => task.solution === undefined);
-  if (unsolved) throw new Error(`The task "${unsolved.name}" has no solution, which the puppet needs.`);
+  if (unsolved)
+    throw new Error(
+      `The task "${unsolved.name}" has no solution for the puppet. Add one, or use a real model (LLM_MODEL).`,
+    );
   return chosen;
 }
 
