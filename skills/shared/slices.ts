@@ -13,3 +13,8 @@ export function inSlices(text: string, boundary: string, change: (slice: string)
   }
   return changed;
 }
+
+/** With \n for every line ending, as read_file shows a text. */
+export function withPlainLineEnds(text: string): string {
+  return inSlices(text, "\r", (slice) => slice.replace(/\r\n?/g, "\n"));
+}

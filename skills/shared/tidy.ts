@@ -1,16 +1,15 @@
-// A command's output as a terminal would show it: with no colour codes, and a progress bar only in its last state.
+// A command's output as plain text: with no colour codes, and with \n for every line ending. A lone carriage return may
+// redraw a progress bar, but it may as well end a row of data. So it is a line break, and no text is dropped.
 
 import { stripVTControlCharacters } from "node:util";
-import { inSlices } from "./slices.ts";
+import { inSlices, withPlainLineEnds } from "./slices.ts";
 
 const CODE_START = "\x1b[";
-// After a carriage return, what follows is printed over what came before. One at the end of a line changes nothing.
-const REDRAWN = /^.*\r(?=[^\r])/s;
 
 export function tidy(output: string): string {
-  if (!output.includes("\x1b") && !output.includes("\r")) return output;
-  return inSlices(output, "\n", (slice) => {
-    const lines = inSlices(slice, CODE_START, stripVTControlCharacters).split("\n");
-    return lines.map((line) => line.replace(REDRAWN, "")).join("\n");
-  });
+  if (!output.includes("\x1b")) return withPlainLineEnds(output);
+  // A line at a time, so that a code which never ends cannot swallow the lines after it.
+  return inSlices(withPlainLineEnds(output), "\n", (slice) => slice.split("\n").map(withoutCodes).join("\n"));
 }
+
+const withoutCodes = (line: string): string => inSlices(line, CODE_START, stripVTControlCharacters);

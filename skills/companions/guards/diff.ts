@@ -5,7 +5,7 @@
 //   -old line
 //   +new line
 
-import { asShown } from "./style.ts";
+import { withPlainLineEnds } from "../../shared/slices.ts";
 
 const CONTEXT = 2;
 const MAX_COMPARISONS = 4_000_000;
@@ -32,7 +32,7 @@ export function diff(before: string, after: string): string {
 const marked = (mark: string, lines: string[]): string => (lines.length ? `${mark}${lines.join(`\n${mark}`)}\n` : "");
 
 function linesOf(text: string): string[] {
-  const lines = asShown(text).split("\n");
+  const lines = withPlainLineEnds(text).split("\n");
   if (lines.at(-1) === "") lines.pop();
   return lines;
 }

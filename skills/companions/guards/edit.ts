@@ -4,9 +4,10 @@
 import { accessSync, constants } from "node:fs";
 import type { Args, Edit, Run } from "../../../agent-loop-mini.ts";
 import { applyEdit, attempt, holdsSecrets, locate, MAX_FILE_BYTES, readExactly } from "../../../agent-loop-mini.ts";
+import { withPlainLineEnds } from "../../shared/slices.ts";
 import { diff } from "./diff.ts";
 import { editHint, editPathHint, withHint } from "./hints.ts";
-import { asShown, replaceKeepingEnds } from "./style.ts";
+import { replaceKeepingEnds } from "./style.ts";
 
 const MAX_DIFFED_MATCHES = 1000;
 const MAX_DIFFED_LENGTH = 1_000_000;
@@ -38,7 +39,7 @@ export async function execute(edit: Edit, run: Run, plain: (args: Args) => Promi
 function tryOut(edit: Edit, run: Run): { text: string; view: string; matches: number } {
   const text = open(edit, run);
   const isLiteral = edit.old.includes("\r"); // then the model knows the real line endings
-  const view = isLiteral ? text : asShown(text);
+  const view = isLiteral ? text : withPlainLineEnds(text);
   // It is tried with the keys masked, too. Or else a model could spell one out, by seeing which of its guesses match.
   const masked = run.agent.secrets.mask(view);
   const matches = countMatches(masked, edit.old);

@@ -1,5 +1,5 @@
-// exec: output is tidied as a terminal would show it, a time-out says how to get longer, and output that must be cut is
-// first kept where the model can read it.
+// exec: output loses its colour codes, a time-out says how to get longer, and output that must be cut is first
+// kept where the model can read it.
 
 import { rmSync } from "node:fs";
 import { join } from "node:path";
@@ -18,20 +18,27 @@ import { keptOutputFolder, pageSize } from "../../shared/page-size.ts";
 import { tidy } from "../../shared/tidy.ts";
 import { commandHint, withHint } from "./hints.ts";
 
-const TIMED_OUT = /\[killed: Timed out[^\n]*$/;
+type Plain = (args: Args) => Promise<string>;
+
 const KEPT_OF_FLOOD = 1_000_000; // of more than the file holds, the middle is lost anyway, and tidying all is costly
 const KEPT_FILES = 20;
 const NAME_LENGTH = 16;
 const SPACE = 32;
 
-export async function execute(args: Args, run: Run, plain: (args: Args) => Promise<string>): Promise<string> {
+/** Nobody is asked to approve a call that cannot work. */
+export function preview({ command, argv }: Args): undefined {
+  if (Boolean(command) === Boolean(argv)) throw new Error('Give only a command, as in {"command":"ls -l"}.');
+}
+
+export async function execute(args: Args, run: Run, plain: Plain, signal: AbortSignal): Promise<string> {
   // Our hook goes last, so that what another hook hides from the model is not kept on disk either.
   if (!run.hooks.includes(KEEP_LONG_OUTPUT)) run.hooks.push(KEEP_LONG_OUTPUT);
   try {
     return shown(await plain(args), run);
   } catch (error) {
     const output = shown(describe(error), run);
-    if (TIMED_OUT.test(output)) throw new Error(`${output}\nIf it needs longer, give timeout, in seconds.`);
+    const hasTimedOut = signal.aborted && !run.signal.aborted;
+    if (hasTimedOut) throw new Error(`${output}\nIf it needs longer, give timeout, in seconds.`);
     const words = Array.isArray(args.argv) ? args.argv : String(args.command).split(/\s+/);
     throw withHint(output, commandHint(output, words, run.agent.workspace), run);
   }
@@ -41,7 +48,7 @@ function shown(whole: string, run: Run): string {
   const printed = whole.length > MAX_HELD_OUTPUT ? clip(run.agent.secrets.mask(whole), KEPT_OF_FLOOD) : whole;
   const output = tidy(printed);
   const dropped = printed.length - output.length;
-  // The command printed colour codes, or redrew a line. The model gets what a terminal would have been left showing.
+  // The command printed colour codes, or line ends of two characters. The model gets plain text.
   if (dropped > 0) run.emit({ type: "detail", label: "tidied output", data: { dropped } });
   return output;
 }

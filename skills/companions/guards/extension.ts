@@ -2,7 +2,7 @@
 // acts before or after those very tools, so an edit to one still takes effect, and a tool that an extension puts in
 // its place is left alone. Most runs use few tools, so the care for each is loaded at its first call.
 
-import { type Agent, type Args, clip, type Run, setting, type Tool } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, clip, inShell, type Run, setting, type Tool } from "../../../agent-loop-mini.ts";
 import { withRealName } from "../../shared/look-alikes.ts";
 import { keptOutputFolder } from "../../shared/page-size.ts";
 import { checkTheRest } from "../../shared/schema.ts";
@@ -12,7 +12,7 @@ import { joinCommand, repairFields, withNameAsRead } from "./arguments.ts";
 /** The care for one tool: a module with these exports. `plain` runs the tool as the main file has it. */
 type Guard = {
   preview?(args: Args, run: Run): string | undefined;
-  execute(args: Args, run: Run, plain: (args: Args) => Promise<string>): Promise<string>;
+  execute(args: Args, run: Run, plain: (args: Args) => Promise<string>, signal: AbortSignal): Promise<string>;
 };
 /** `describe` is added to the tool's description, and `optional` to its arguments. */
 type Wrapping = { load(): Promise<Guard>; repair?: Repair; describe?: string; optional?: Record<string, Args> };
@@ -30,6 +30,7 @@ export default function (agent: Agent): void {
   agent.commandEnv = { ...agent.commandEnv, ...UNATTENDED, TELEGRAM_BOT_TOKEN: undefined };
   agent.hooks.push({ repairArgs, onStart: () => agent.readableFolders.push(keptOutputFolder(agent)) });
   capQuotedFiles(agent);
+  if (process.platform === "linux") giveRealPipes(agent);
   if (process.versions.bun) sweepDuringFloods(agent);
 
   wrap(agent, "read_file", {
@@ -60,7 +61,7 @@ function wrap(agent: Agent, name: string, { load, repair, describe = "", optiona
   let guard: Promise<Guard> | undefined;
   const execute: Tool["execute"] = async (args, run, signal) => {
     guard ??= load();
-    return (await guard).execute(args, run, async (given) => plain.execute(given, run, signal));
+    return (await guard).execute(args, run, async (given) => plain.execute(given, run, signal), signal);
   };
   const guarded: Tool = {
     ...plain,
@@ -98,6 +99,14 @@ function capQuotedFiles(agent: Agent): void {
     if (text.length > limit) run.warn(`${path} is over ${limit} characters, so its middle is left out.`);
     return clip(text, limit);
   };
+}
+
+/** A child's output is a socket, which Linux will not open as /dev/stderr. So it goes through a real pipe, to `cat`. */
+function giveRealPipes(agent: Agent): void {
+  const { runCommand } = agent;
+  const throughCat = inShell('exec -- "$@" > >(command -p cat) 2>&1'); // "$@" is the words that follow, never parsed
+  if (throughCat[0] !== "bash") return; // no other shell knows >(…)
+  agent.runCommand = (argv, run, options) => runCommand([...throughCat, "agent", ...argv], run, options);
 }
 
 /** The file throws away the middle of a flood of output, but Bun would let 100 MB of that pile up before it swept. */

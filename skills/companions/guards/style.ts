@@ -2,13 +2,9 @@
 // saw: the byte order mark (BOM), UTF-16, and each line's own ending.
 
 import { type Edit, encodingOf } from "../../../agent-loop-mini.ts";
-import { inSlices } from "../../shared/slices.ts";
 
 const LINE = /([^\r\n]*)(\r\n|\r|\n)/gy; // its text, and its ending
 const BOM = "\uFEFF";
-
-/** With \n for every line ending. */
-export const asShown = (text: string): string => inSlices(text, "\r", (slice) => slice.replace(/\r\n?/g, "\n"));
 
 /** `text`, in the form in which `old` was saved. */
 export function savedLike(old: Buffer, text: string): string | Buffer {

@@ -13,15 +13,16 @@ import {
   replaceFile,
   stat,
 } from "../../../agent-loop-mini.ts";
+import { withPlainLineEnds } from "../../shared/slices.ts";
 import { diff } from "./diff.ts";
-import { asShown, savedLike } from "./style.ts";
+import { savedLike } from "./style.ts";
 
 type Write = { path: string; content: string };
 
 export function preview({ path, content }: Write, run: Run): string {
   const real = locate(path, [run.agent.workspace]);
   if (!stat(real)) return `Creates ${path}\n${diff("", content)}`;
-  return `Overwrites ${path}\n${diff(asShown(replaceable(real, run)), content)}`;
+  return `Overwrites ${path}\n${diff(withPlainLineEnds(replaceable(real, run)), content)}`;
 }
 
 export async function execute(write: Write, run: Run, plain: (args: Args) => Promise<string>): Promise<string> {

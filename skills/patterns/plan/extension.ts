@@ -56,7 +56,7 @@ const checkedSummaries = new WeakSet<Message>(); // spares reading the file at e
 
 function remind(run: Run): void {
   const [summary] = run.messages;
-  const isSummary = summary?.role === "user" && summary.source === "agent";
+  const isSummary = summary?.role === "user" && summary.origin?.kind === "summary";
   if (!isSummary || checkedSummaries.has(summary)) return;
   checkedSummaries.add(summary);
   const plan = currentPlan(run);
@@ -74,6 +74,7 @@ export default function (agent: Agent): void {
   agent.tools.set("plan", {
     description: "Keep a plan for a task of several steps: create (steps), update (step, status) or list.",
     parameters: fields({ action: ACTION }, { steps: STEPS, step: STEP_NUMBER, status: STATUS }),
+    selfContained: true,
     execute(args: PlanArgs, run) {
       if (args.action === "create") return show(create(args.steps));
       if (args.action === "update") return show(update(currentPlan(run), args));

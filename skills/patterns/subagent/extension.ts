@@ -86,7 +86,8 @@ export default function (agent: Agent): void {
   // By a run's beginning, whoever embeds the agent has put in their own way to ask.
   let wrapped: Agent["approve"] | undefined;
   agent.hooks.push({
-    beforeRun() {
+    beforeRun(run) {
+      if (parents.has(run.session)) run.hasReadOutside = true; // its task may come from whatever the parent has read
       if (agent.approve !== wrapped) wrapped = inTurn(agent.approve);
       agent.approve = wrapped;
     },

@@ -2,10 +2,10 @@
 // the file opens. `create` always asks for approval, and `inspect` only where read_file would.
 
 import { join } from "node:path";
-import { type Agent, fields, holdsSecrets, type Run, stat } from "../../../agent-loop-mini.ts";
-import { checkReplaceable, fileNamedIn, type Source, writeKeepingOld } from "../shared/files.ts";
+import { type Agent, type Args, attempt, fields, holdsSecrets, type Run, stat } from "../../../agent-loop-mini.ts";
+import { checkReplaceable, fileNamedIn, type Sight, type Write, writeKeepingOld } from "../shared/files.ts";
 import { type Content, create } from "./create.ts";
-import { inspect, type Place } from "./inspect.ts";
+import { inspect, openReader, type Place } from "./inspect.ts";
 
 type OfficeArgs = Content & Place & { action: string; path: string; overwrite?: boolean };
 
@@ -22,13 +22,24 @@ const CONTENT = {
 const PLACE = { offset: { type: "integer", minimum: 0 }, sheet: TEXT, row: { type: "integer", minimum: 1 } };
 
 /** The file that a call would write. Throws if it may not. */
-function draft(args: OfficeArgs, run: Run): Source {
+function draft(args: OfficeArgs, run: Run): Write {
   if (args.sheet || args.row) throw new Error("sheet and row are for inspect. To name a new sheet, give title.");
   const path = fileNamedIn(args, run);
   const bytes = create(args.path, args);
   if (stat(path) && !args.overwrite) throw new Error(`${args.path} exists. Pick a new name, or set overwrite.`);
-  checkReplaceable(path, args, run);
-  return { path, bytes };
+  const write = { path, bytes, args, sight: sightOf(path, run) };
+  checkReplaceable(write, run);
+  return write;
+}
+
+function sightOf(path: string, run: Run): Sight {
+  const isOurs = (args: Args): boolean => attempt(() => fileNamedIn(args, run)) === path;
+  return {
+    tool: "office_artifact",
+    textOf: (bytes) => openReader(bytes).pieces,
+    isRead: (args) => args.action === "inspect" && isOurs(args),
+    written: (args) => (args.action === "create" && isOurs(args) ? attempt(() => create(path, args)) : undefined),
+  };
 }
 
 export default function (agent: Agent): void {
@@ -46,7 +57,7 @@ export default function (agent: Agent): void {
       if (args.action === "inspect") return inspect(fileNamedIn(args, run), { ...args, signal }, run);
       const file = draft(args, run);
       // The model has seen only the old file's text. Its pictures and formatting live on in the copy.
-      const copy = writeKeepingOld({ ...file, args, history: join(agent.home, "replaced") }, run);
+      const copy = writeKeepingOld(file, join(agent.home, "replaced"), run);
       return `Created ${args.path} (${file.bytes.length} bytes).${copy ? ` The old file is kept as ${copy}.` : ""}`;
     },
   });

@@ -25,12 +25,11 @@ export function openReader(bytes: Buffer, range: Range = {}): { pieces: Iterable
 }
 
 export async function inspect(path: string, place: Place & { signal: AbortSignal }, run: Run): Promise<string> {
-  const { sheet, row, offset, signal } = place;
+  const { offset, signal } = place;
   const bytes = readBytes(path, MAX_OFFICE_BYTES);
-  const source = sheet || row ? undefined : { path, bytes }; // a part of a workbook does not count as seeing it
   try {
     const { pieces, hint } = openReader(bytes, place);
-    return await pageOf(pieces, { offset, hint, source, signal }, run);
+    return await pageOf(pieces, { offset, hint, signal }, run);
   } catch (error) {
     // A RangeError comes of following a position that lies outside the file.
     throw new Error(`Cannot read ${path}: ${error instanceof RangeError ? "it is damaged." : describe(error)}`);

@@ -7,13 +7,13 @@ import { probe, settingsToCover, skillFolders } from "./host.ts";
 
 const REMOVE_MS = 20_000;
 // `cat` ends when our end of its input closes, and the container ends with it. So even kill -9 leaves none behind.
-const STAY_ALIVE = "echo ready; cat";
+const STAY_ALIVE = "command -v bash || echo sh; cat"; // what it prints is the best shell that the image has
 // Both engines copy the user's proxy settings into a container unasked, and those may hold a password.
 const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 const ENGINE_SETTING = /^(DOCKER|CONTAINERS?)_/;
 const SAYS_ROOTLESS = /^\s*rootless(: true)?$/m; // in `docker info`; Podman, installed as docker, adds the "true"
 
-type Container = { name: string; ready: Promise<void>; remove(): Promise<void> };
+type Container = { name: string; ready: Promise<string>; remove(): Promise<void> };
 
 /** Throws if the engine does not work here, or lacks the image. */
 export function useContainer(agent: Agent, engine: string): void {
@@ -41,11 +41,12 @@ export function useContainer(agent: Agent, engine: string): void {
     options.signal.addEventListener("abort", giveUp);
     container.ready.catch(giveUp);
     try {
-      await container.ready;
+      const shell = await container.ready;
+      const inside = argv[0] === "bash" ? [shell, ...argv.slice(1)] : argv;
       // `--env NAME` with no value copies it from the client's environment, which keeps it off the command line.
       const env = { ...UNATTENDED, ...options.env };
       const envFlags = Object.keys(env).flatMap((name) => ["--env", name]);
-      const command = [engine, "exec", ...envFlags, container.name, ...argv];
+      const command = [engine, "exec", ...envFlags, container.name, ...inside];
       return await onHost(command, run, { ...options, env: { ...engineSettings(), ...env } });
     } finally {
       options.signal.removeEventListener("abort", giveUp); // a later cancel spares what this command left running
@@ -71,8 +72,8 @@ function start(engine: string, image: string, flags: string[]): Container {
     complaint += text;
   });
   client.stdin.on("error", () => {}); // a client that died is reported when it closes
-  const ready = new Promise<void>((resolve, reject) => {
-    client.stdout.once("data", () => resolve());
+  const ready = new Promise<string>((resolve, reject) => {
+    client.stdout.once("data", (text) => resolve(String(text).trim()));
     client.on("error", reject);
     client.on("close", () => reject(new Error(`The sandbox's container did not start: ${complaint.trim()}`)));
   });

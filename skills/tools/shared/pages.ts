@@ -4,16 +4,15 @@
 import { setImmediate } from "node:timers/promises";
 import type { Run } from "../../../agent-loop-mini.ts";
 import { pageSize } from "../../shared/page-size.ts";
-import { markShown, type Source } from "./files.ts";
 
 const WORK_BETWEEN_PAUSES_MS = 10;
 
-/** `heading` opens every page, and `hint` joins the note on how to go on. `source` is the file that has the text. */
-type Paging = { offset?: number; heading?: string; hint?: string; source?: Source; signal: AbortSignal };
+/** `heading` opens every page, and `hint` joins the note on how to go on. */
+type Paging = { offset?: number; heading?: string; hint?: string; signal: AbortSignal };
 
 /** The text comes in pieces, and no more of them are taken than the page needs. */
 export async function pageOf(pieces: Iterable<string>, paging: Paging, run: Run): Promise<string> {
-  const { offset = 0, heading = "", hint = "", source, signal } = paging;
+  const { offset = 0, heading = "", hint = "", signal } = paging;
   const size = pageSize(run.agent);
   const room = Math.max(size - Buffer.byteLength(heading + hint), Math.ceil(size / 2));
   let rest = "";
@@ -34,7 +33,6 @@ export async function pageOf(pieces: Iterable<string>, paging: Paging, run: Run)
 
   const length = new TextEncoder().encodeInto(rest, new Uint8Array(room)).read; // the whole characters that fit
   const next = rest.slice(length).trim() ? offset + length : undefined;
-  if (source) markShown(source, { text: rest.slice(0, length).trimEnd(), offset, next }, run);
   if (!next) return heading + (rest.trimEnd() || "There is no text.");
   const note = `[There is more. ${hint}To go on, make the same call and use offset ${next}]`;
   return `${heading}${rest.slice(0, length)}\n${note}`;

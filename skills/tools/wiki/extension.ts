@@ -7,9 +7,9 @@
 
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Agent, decode, fields, holdsSecrets, type Run, readBytes } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, decode, fields, holdsSecrets, type Run, readText } from "../../../agent-loop-mini.ts";
 import { type Note, notesIn, rank } from "../memory-search/extension.ts";
-import { writeKeepingOld } from "../shared/files.ts";
+import { type Sight, writeKeepingOld } from "../shared/files.ts";
 import { pageOf } from "../shared/pages.ts";
 
 const MAX_NAME = 60;
@@ -64,6 +64,16 @@ function backlinks(pages: Note[], name: string): string {
   return sources.map((source) => `[[${source.name}]]`).join("\n") || `No page links to ${name}.`;
 }
 
+function sightOf(name: string): Sight {
+  const isOurs = (args: Args): boolean => toName(String(args.page)) === name;
+  return {
+    tool: "wiki",
+    textOf: (bytes) => [decode(bytes, name)],
+    isRead: (args) => args.action === "read" && isOurs(args),
+    written: (args) => (args.action === "write" && isOurs(args) ? Buffer.from(String(args.content)) : undefined),
+  };
+}
+
 function execute(args: WikiArgs, run: Run, signal: AbortSignal): string | Promise<string> {
   const { action, content = "", offset } = args;
   const folder = join(run.agent.home, "wiki");
@@ -79,13 +89,13 @@ function execute(args: WikiArgs, run: Run, signal: AbortSignal): string | Promis
   if (action === "read") {
     if (!page) throw new Error(`There is no page ${name}. index lists them.`);
     if (holdsSecrets(path, run.agent)) throw new Error(`${path} leads to a file of secrets.`);
-    const bytes = readBytes(path);
-    return pageOf([decode(bytes, path)], { offset, source: { path, bytes }, signal }, run);
+    return pageOf([readText(path)], { offset, signal }, run);
   }
 
   if (!content.trim()) throw new Error("Give content: the whole text of the page.");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  writeKeepingOld({ path, bytes: Buffer.from(content), args, history: join(folder, "history") }, run);
+  const write = { path, bytes: Buffer.from(content), args, sight: sightOf(name) };
+  writeKeepingOld(write, join(folder, "history"), run);
   return `${page ? "Replaced" : "Created"} [[${name}]].`;
 }
 
