@@ -907,7 +907,7 @@ export function checkOverwrite(real: string, old: string, { messages, agent }: R
     const shown = name === "read_file" && !unsent?.includes(call) ? numbered(output, Number(offset) || 1) : [];
     for (const line of [...written, ...shown]) unknown.delete(line);
   }
-  if (unknown.size > 0) throw new Error("You have not seen all of this file as it is now. Call read_file on it first.");
+  if (unknown.size > 0) throw new Error("You have not seen all of this file. Call read_file first, or use edit_file.");
 }
 
 /** The real place that `path` names, which must be inside one of the folders. The first is the workspace. */

@@ -67,6 +67,7 @@ test.each([
   expect((await use(scene, "read_file", { path })).output).toBe("one\n");
   await use(scene, "edit_file", { path, old: "one", new: "two" });
   expect(scene.read(name)).toBe("two\n");
+  await use(scene, "read_file", { path });
   await use(scene, "write_file", { path, content: "three\n" });
   expect([scene.read(name), readdirSync(scene.work).length]).toEqual(["three\n", 1]);
 });

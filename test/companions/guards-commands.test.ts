@@ -9,15 +9,20 @@ setDefaultTimeout(SLOW);
 
 test.each([
   ["\x1b[1;32mcompiled\x1b[0m 3 files\n", "compiled 3 files\n"],
-  ["10%\r55%\r\x1b[K100%\nfinished\n", "100%\nfinished\n"],
-  ["one\r\ntwo\r\r\n", "one\r\ntwo\r\r\n"],
-  ["10%\r100%\r\x1b[0m\n", "100%\r\n"],
+  ["10%\r55%\r\x1b[K100%\n", "10%\n55%\n100%\n"],
+  ["Ada,31\r,paid\r\n", "Ada,31\n,paid\n"],
 ])("the output %j is shown as %j, however often it comes", (printed, shown) => {
   expect(tidy(printed.repeat(5000))).toBe(shown.repeat(5000));
 });
 
 test("a line of nothing but carriage returns does not hang the agent", () => {
-  expect(tidy(`${"\r".repeat(3e6)}\n`)).toHaveLength(3e6 + 1);
+  expect(tidy(`${"\r".repeat(3e6)}\n`)).toHaveLength(3e6);
+});
+
+test("a script may write to /dev/stderr and /dev/stdout, wait for its children, and keep its exit status", async () => {
+  const command = "echo one >/dev/stderr; echo two >/dev/stdout & wait; exit 4";
+  const { ok, output } = await use(await stage(), "exec", { command });
+  expect([ok, output]).toEqual([false, expect.stringMatching(/^one\ntwo\n.*4/s)]);
 });
 
 test("a key that colour codes have split is still masked", async () => {
@@ -38,7 +43,7 @@ test.if(process.platform === "linux")("200 MB of colours, emoji and redrawn line
     });
     await ended;
   }
-  expect(scene.requests.at(-1).messages.at(-1).content).toStartWith("👋 2%\n👋 2%\n");
+  expect(scene.requests.at(-1).messages.at(-1).content).toStartWith("👋 1%\n👋 2%\n");
   expect(peaks[1] - peaks[0]).toBeLessThan(120);
 });
 

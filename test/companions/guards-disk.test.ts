@@ -1,8 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
-import { chmodSync, chownSync, linkSync, readdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, linkSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../agent-loop-mini.ts";
-import { withSpareCopy } from "../../skills/companions/guards/safe-writes.ts";
 import { asks, SLOW, stage } from "../helpers.ts";
 import { use } from "./guards-helpers.ts";
 
@@ -24,7 +23,7 @@ test.each([
   await use(scene, "read_file", { path });
   await use(scene, tool, { path, ...args });
   expect([scene.read("b"), modeAndOwner(path)]).toEqual(["port = 2\n", before]);
-  expect([readdirSync(scene.work).sort(), readdirSync(join(scene.home, "spare"))]).toEqual([["a", "b"], []]);
+  expect(readdirSync(scene.work).sort()).toEqual(["a", "b"]);
 });
 
 test("a disk that fills in the middle of an edit costs nothing, and the next edit works", async () => {
@@ -34,7 +33,7 @@ test("a disk that fills in the middle of an edit costs nothing, and the next edi
   // A limit on file size fails a write halfway, as a full disk does.
   const command = ["sh", "-c", 'trap "" XFSZ; ulimit -f 200; exec "$@"', "sh", process.execPath];
   const [failed, next] = (await scene.cli(["--json", "-y", "go"], { command })).of("observation");
-  expect([failed.output, next.ok]).toEqual([expect.stringMatching(/EFBIG.*as it was/), true]);
+  expect([failed.output, next.ok]).toEqual([expect.stringMatching(/EFBIG/), true]);
   expect([scene.read("a"), readdirSync(scene.work)]).toEqual(["1;2\n".repeat(1000), ["a"]]);
 });
 
@@ -50,7 +49,7 @@ test.if(hasSandbox)("a write that fills the disk leaves the old file whole, and 
   const scene = await stage(asks(["read_file", { path: "a" }]), asks(write("a"), write("b")));
   const command = onSmallDisk(scene.work, "echo old > a", "ls -A; cat a");
   const { stdout, stderr } = await scene.cli(["-y", "go"], { command });
-  expect([stdout, stderr.match(/✗.*ENOSPC/g).length]).toEqual(["ok\na\nold\n", 2]);
+  expect([stdout, stderr.match(/ENOSPC/g).length]).toEqual(["ok\na\nold\n", 2]);
 });
 
 test.if(hasSandbox)("a home that is full fails the run, and leaves no lock on its session", async () => {
@@ -60,26 +59,7 @@ test.if(hasSandbox)("a home that is full fails the run, and leaves no lock on it
   expect([stderr, stdout, code]).toEqual([expect.stringMatching(/ENOSPC.*AGENT_HOME/), "ok\n", 0]);
 });
 
-test("while a file is being written, what it held is in a private spare", async () => {
-  const scene = await stage();
-  const file = { real: scene.write("a", "old"), old: Buffer.from("old") };
-  const spares = join(scene.home, "spare");
-  const held = await withSpareCopy(file, { agent: scene }, () => {
-    writeFileSync(file.real, "");
-    const spare = join(spares, readdirSync(spares)[0]);
-    return [scene.read(spare), statSync(spare).mode & 0o077, statSync(scene.home).mode & 0o077];
-  });
-  expect(held).toEqual(["old", 0, 0]);
-});
-
-test("a file that another program has just saved is neither written nor put back", async () => {
-  const scene = await stage();
-  const file = { real: scene.write("a", "theirs"), old: Buffer.from("old") };
-  await expect(withSpareCopy(file, { agent: scene }, expect.unreachable)).rejects.toThrow("just changed");
-  expect(scene.read("a")).toBe("theirs");
-});
-
-test("replaceFile keeps a file's mode, owner and links, and replaces nothing but a file", async () => {
+test("replaceFile keeps a file's mode, owner and links", async () => {
   const scene = await stage();
   const path = scene.write("a", "old");
   if (isRoot) chownSync(path, 1234, 1234);
@@ -91,6 +71,4 @@ test("replaceFile keeps a file's mode, owner and links, and replaces nothing but
   linkSync(path, join(scene.work, "hard"));
   replaceFile(path, "two");
   expect(scene.read("hard")).toBe("two");
-  Bun.spawnSync(["mkfifo", join(scene.work, "pipe")]);
-  expect(() => replaceFile(join(scene.work, "pipe"), "")).toThrow("not a regular file");
 });

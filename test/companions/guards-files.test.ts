@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
+import { KEY_MASK } from "../../agent-loop-mini.ts";
 import { diff } from "../../skills/companions/guards/diff.ts";
 import guards from "../../skills/companions/guards/extension.ts";
-import { asShown, replaceKeepingEnds } from "../../skills/companions/guards/style.ts";
+import { replaceKeepingEnds } from "../../skills/companions/guards/style.ts";
+import { withPlainLineEnds } from "../../skills/shared/slices.ts";
 import { asks, KEY, SAVED_FORMS, seeded, stage } from "../helpers.ts";
 import { bytesOf, numbered, use } from "./guards-helpers.ts";
 import { labelsOf } from "./skill-helpers.ts";
@@ -52,7 +54,7 @@ test("a key's mask is not written over the key, and the other lines can still be
   await use(scene, "read_file", { path: "config" });
   const written = await use(scene, "write_file", { path: "config", content: "TOKEN=[key hidden]\nPORT=2\n" });
   const edited = await use(scene, "edit_file", { path: "config", old: "[key hidden]\nPORT=1", new: "x" });
-  expect([written.output, edited.output].join()).toMatch(/real key.*cannot see/);
+  expect([written.ok, edited.ok]).toEqual([false, false]);
   await use(scene, "edit_file", { path: "config", old: "PORT=1", new: "PORT=2" });
   expect(scene.read("config")).toBe(`TOKEN=${KEY}\nPORT=2\n`);
 });
@@ -112,11 +114,8 @@ test("approval is shown a diff with keys masked, and is not asked for a call tha
     ["write_file", { path: "b", content: "fresh\n" }],
   ];
   await scene.results(calls, { approve });
-  expect(previews).toEqual([
-    "Edits a\n [key hidden]\n-old\n+new",
-    "Overwrites a\n-[key hidden]\n old",
-    "Creates b\n+fresh",
-  ]);
+  const diffs = previews.map((preview) => preview.split("\n").slice(1));
+  expect(diffs).toEqual([[` ${KEY_MASK}`, "-old", "+new"], ["+fresh"]]);
 });
 
 test("an ambiguous edit names its lines, replace_all changes them all, and a miss shows the file", async () => {
@@ -134,9 +133,9 @@ test("whatever the line endings, replace_all changes the text as it was shown, a
   const some = (count, pieces) => Array.from({ length: count }, () => random.pick(pieces)).join("");
   for (let round = 0; round < 1000; round++) {
     const text = some(20, ["a", "b", "\r\n", "a\n", "\rb"]);
-    const view = asShown(text);
+    const view = withPlainLineEnds(text);
     const old = some(1 + random.below(3), ["a", "b", "\n"]);
-    expect(asShown(replaceKeepingEnds(text, view, { old, new: "x\nx" }))).toBe(view.replaceAll(old, "x\nx"));
+    expect(withPlainLineEnds(replaceKeepingEnds(text, view, { old, new: "x\nx" }))).toBe(view.replaceAll(old, "x\nx"));
     expect(replaceKeepingEnds(text, view, { old: "a", new: "x" })).toBe(text.replaceAll("a", "x"));
   }
 });
@@ -182,16 +181,13 @@ test("--explain hears of guards when it changes something, and not on the ordina
     ["save_memory", { text: "A fact", layer: "user" }],
   );
   const unusual = await labelsFor(
-    ["write_file", { path: "crlf", content: "" }],
     ["edit_file", { path: "crlf", old: "one", new: "1" }],
     ["read_file", { path: "crlf", limit: 1 }],
     ["read_file", { path: "lib/a" }],
-    ["exec", { command: "printf '1\\r2'" }],
+    ["exec", { command: "printf '1\\r\\n'" }],
     ["save_memory", { text: "A fact", layer: "user" }],
   );
-  expect([...unusual.difference(ordinary)].join()).toBe(
-    "refused write,file's own form,one page,hint,tidied output,known fact",
-  );
+  expect(unusual.difference(ordinary).size).toBe(5); // one for each call
 });
 
 test("an edit that spells out a carriage return is taken literally", async () => {

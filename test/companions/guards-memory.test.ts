@@ -13,6 +13,12 @@ test.each(SAVED_FORMS)("a memory file saved with %s is added to, but gets no fac
   expect(readText(file).replace(/ +$/gm, "")).toBe("* Zoë likes figs\n- 茶\n- naïve\n- figs\n");
 });
 
+test("two facts that differ in a capital are both kept", async () => {
+  const scene = await stage();
+  await scene.results([remember("Uses -v"), remember("Uses -V")]);
+  expect(scene.read(USER)).toBe("- Uses -v\n- Uses -V\n");
+});
+
 test("a correction does not make a known fact stand twice", async () => {
   const scene = await stage();
   scene.write(USER, "- Lives in Berlin\n- Lives in Lisbon\n");

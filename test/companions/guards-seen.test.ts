@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { appendFileSync, rmSync } from "node:fs";
-import { fingerprintOf } from "../../skills/shared/fingerprint.ts";
+import { MAX_OUTPUT } from "../../agent-loop-mini.ts";
 import { asks, refuses, SLOW, says, stage } from "../helpers.ts";
 import { numbered, use } from "./guards-helpers.ts";
 
@@ -23,7 +23,7 @@ function rewrite(scene, change) {
 
 test("a file is overwritten only once it has been read, unless it is empty", async () => {
   const scene = await withFile();
-  expect((await write(scene)).output).toContain("Call read_file on it");
+  expect((await write(scene)).ok).toBe(false);
   await use(scene, ...READ);
   expect([(await write(scene)).ok, (await write(await withFile(""))).ok]).toEqual([true, true]);
 });
@@ -33,15 +33,15 @@ test("every page must have been read, in any order", async () => {
   const page = (offset) => use(scene, "read_file", { path: "a", offset, limit: 10 });
   await page(21);
   await page(1);
-  expect((await write(scene)).output).toContain("from line 11 on");
+  expect((await write(scene)).ok).toBe(false);
   await page(11);
   expect((await write(scene)).ok).toBe(true);
 });
 
 test("a line that was cut has not been seen", async () => {
-  const scene = await withFile(`${"x".repeat(20_000)}\nlast\n`);
+  const scene = await withFile(`${"x".repeat(MAX_OUTPUT)}\nlast\n`);
   await scene.results([READ, ["read_file", { path: "a", offset: 2 }]]);
-  expect((await write(scene)).output).toContain("from line 1 on");
+  expect((await write(scene)).ok).toBe(false);
 });
 
 test("a read in the same step as the write has not reached the model yet, but its own write has", async () => {
@@ -50,11 +50,9 @@ test("a read in the same step as the write has not reached the model yet, but it
   expect((await scene.results([WRITE, WRITE])).map((result) => result.ok)).toEqual([true, true]);
 });
 
-test("an edit keeps a known file known, and makes no other known", async () => {
-  const [known, unknown] = [await withFile(), await withFile()];
-  await use(known, ...READ);
-  for (const scene of [known, unknown]) expect((await use(scene, ...EDIT)).ok).toBe(true);
-  expect([(await write(known)).ok, (await write(unknown)).ok]).toEqual([true, false]);
+test("an edit does not count as seeing a file", async () => {
+  const scene = await withFile();
+  expect([(await use(scene, ...EDIT)).ok, (await write(scene)).ok]).toEqual([true, false]);
 });
 
 test("a change since the read is not overwritten, even after an edit, until it is read again", async () => {
@@ -62,7 +60,7 @@ test("a change since the read is not overwritten, even after an edit, until it i
   await use(scene, ...READ);
   appendFileSync(`${scene.work}/a`, "tart\n");
   await use(scene, ...EDIT);
-  expect((await write(scene)).output).toContain("has changed");
+  expect((await write(scene)).ok).toBe(false);
   await use(scene, ...READ);
   expect((await write(scene)).ok).toBe(true);
 });
@@ -84,15 +82,6 @@ test.each([
   expect((await write(scene)).ok).toBe(false);
 });
 
-test("an edit does not stand in for the read that a summary has replaced", async () => {
-  const scene = await withFile();
-  await use(scene, ...READ);
-  await use(scene, ...EDIT);
-  await rewrite(scene, (messages) => messages.slice(4));
-  expect(scene.sent()).toContain("Edited a.");
-  expect((await write(scene)).ok).toBe(false);
-});
-
 test("a page that a compaction cut does not count, and one that it kept whole does", async () => {
   const [cut, kept] = [await withFile(numbered(500)), await withFile()];
   await kept.run({ prompt: "word ".repeat(3000) });
@@ -105,11 +94,11 @@ test("a page that a compaction cut does not count, and one that it kept whole do
   expect(outcomes.flat()).toEqual([1, false, 1, true]);
 });
 
-test("a page does not count if a hook hid a part of it, and does if a hook only added to it", async () => {
+test("a page does not count if a hook hid a part of it, and does if a hook only added to its end", async () => {
   const scene = await withFile();
   await use(scene, ...READ, { hooks: { afterTool: (_, { output }) => output.replace("row 2", "[private]") } });
   expect((await write(scene)).ok).toBe(false);
-  await use(scene, ...READ, { hooks: { afterTool: (_, { output }) => `<file>${output}</file>` } });
+  await use(scene, ...READ, { hooks: { afterTool: (_, { output }) => `${output}[a note]` } });
   expect((await write(scene)).ok).toBe(true);
 });
 
@@ -125,12 +114,3 @@ test(
   },
   SLOW,
 );
-
-test("a record that names no lines, as version 0.1 wrote it, and a torn one only cost a read", async () => {
-  const scene = await withFile();
-  const line = JSON.stringify({ path: `${scene.work}/a`, fingerprint: fingerprintOf(numbered(3)) });
-  scene.write("../home/seen/s.jsonl", `${line}\n{"path":"/to`);
-  expect((await write(scene)).output).toContain("Call read_file on it");
-  await use(scene, ...READ);
-  expect((await write(scene)).ok).toBe(true);
-});

@@ -45,7 +45,7 @@ test("a mutated expression gives a number or one of our own errors", () => {
   const random = seeded(6);
   for (let round = 0; round < 2000; round++) {
     const expression = random.mutate(random.pick(SUMS)[0], [..."()+-*/^,.e9 é", "sqrt("]);
-    let outcome;
+    let outcome = "";
     try {
       outcome = calculate(expression);
     } catch (error) {

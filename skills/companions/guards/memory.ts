@@ -72,15 +72,17 @@ function filesOf(layer: Layer, memory: MemoryStore): string[] {
 function linesWith(words: string, path: string, { agent }: Run): Match[] {
   const lines = readText(path).split("\n");
   const facts = lines.map((line) => bare(agent.secrets.mask(line))); // as the model saw them
-  const holding = [...facts.keys()].filter((at) => words !== "" && facts[at].includes(words));
+  const holding = [...facts.keys()].filter(
+    (at) => words !== "" && facts[at].toLowerCase().includes(words.toLowerCase()),
+  );
   const exact = holding.find((at) => facts[at] === words);
   return (exact === undefined ? holding : [exact]).map((at) => ({ path, lines, at }));
 }
 
 const hasFact = (lines: string[], fact: string): boolean => lines.map(bare).includes(bare(fact));
 
-/** A line's words, without its bullet, its capitals or its full stop. */
+/** A line's words, without its bullet, its first capital or its full stop. Other capitals count: -v is not -V. */
 function bare(line: string): string {
   const words = line.normalize().replace(/\s+/g, " ").trim();
-  return words.replace(/^[-*] |\.$/g, "").toLowerCase();
+  return words.replace(/^[-*] |\.$/g, "").replace(/^./, (first) => first.toLowerCase());
 }

@@ -11,7 +11,6 @@ const FLOAT_DIGITS = 20; // more than a JavaScript number holds
 
 const magnitude = (whole: bigint): bigint => (whole < 0n ? -whole : whole);
 const sizeOf = (value: Fraction): number => Math.abs(toNumber(value));
-const commonDivisor = (a: bigint, b: bigint): bigint => (b === 0n ? a : commonDivisor(b, a % b));
 export const digitsOf = (whole: bigint): number => String(magnitude(whole)).length;
 
 export function fraction(top: bigint, bottom = 1n, doubt = 0): Fraction {
@@ -23,9 +22,14 @@ export function fraction(top: bigint, bottom = 1n, doubt = 0): Fraction {
   return isTooLong ? roughly(toNumber(value), doubt) : value;
 }
 
+function commonDivisor(a: bigint, b: bigint): bigint {
+  while (b !== 0n) [a, b] = [b, a % b]; // Euclid's method
+  return a;
+}
+
 /** From a JavaScript number, whose last digit may be wrong. */
 export function roughly(number: number, doubt = 0): Fraction {
-  if (!Number.isFinite(number)) throw new Error("The result is not a finite number.");
+  if (!Number.isFinite(number)) throw new Error("The result is too large, or is no real number.");
   let top = number;
   let bottom = 1n;
   for (; !Number.isInteger(top); top *= 2) bottom *= 2n;
@@ -52,7 +56,7 @@ export function multiply(a: Fraction, b: Fraction): Fraction {
 }
 
 export function divide(a: Fraction, b: Fraction): Fraction {
-  if (b.top === 0n) throw new Error("The result is not a finite number.");
+  if (b.top === 0n) throw new Error("That divides by 0.");
   if (b.doubt === 0) return multiply(a, fraction(b.bottom, b.top));
   const smallest = sizeOf(b) - b.doubt;
   if (smallest <= 0) throw new Error("A divisor is too close to 0 to be sure of the result.");

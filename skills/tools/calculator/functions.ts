@@ -36,8 +36,8 @@ export const FUNCTIONS: Record<string, (...values: Fraction[]) => Fraction> = {
   hypot: (...values) => raise(values.map((x) => multiply(x, x)).reduce(add), HALF),
   log2: (x) => logarithm(Math.log2, TWO, x),
   log10: (x) => logarithm(Math.log10, TEN, x),
-  ln: (x) => estimate(Math.log, x),
-  log: (x) => estimate(Math.log, x),
+  ln: (x) => logarithm(Math.log, CONSTANTS.e, x),
+  log: (x) => FUNCTIONS.ln(x),
   exp: (x) => estimate(Math.exp, x),
   sin: (x) => estimate(Math.sin, angle(x)),
   cos: (x) => estimate(Math.cos, angle(x)),
@@ -80,8 +80,9 @@ function least(values: Fraction[]): Fraction {
 }
 
 export function raise(base: Fraction, exponent: Fraction): Fraction {
-  const digits = Math.log10(Math.max(Math.abs(Number(base.top)), Number(base.bottom))) * Math.abs(toNumber(exponent));
-  if (isWhole(exponent) && base.doubt === 0 && digits <= MAX_DIGITS) {
+  if (isWhole(exponent) && exponent.top === 0n) return fraction(1n);
+  const digitsAtMost = Math.max(digitsOf(base.top), digitsOf(base.bottom)) * Math.abs(toNumber(exponent));
+  if (isWhole(exponent) && base.doubt === 0 && digitsAtMost <= 2 * MAX_DIGITS) {
     if (exponent.top < 0n) return divide(fraction(1n), raise(base, negate(exponent)));
     return fraction(base.top ** exponent.top, base.bottom ** exponent.top);
   }
