@@ -1,6 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
-import { asks, frame, refuses, SLOW, says, stage, until } from "../helpers.ts";
+import { asks, frame, refuses, SLOW, says, sse, stage, until } from "../helpers.ts";
 import { serve } from "./server-helpers.ts";
 
 setDefaultTimeout(SLOW);
@@ -40,6 +40,34 @@ test("each request says what fills the window, and can be read whole", async () 
   expect(await json(`GET requests/${after.number}`)).toEqual(sent);
   await api("DELETE conversations/s");
   expect((await api(`GET requests/${after.number}`)).status).toBe(404);
+});
+
+test("the window is measured by the server's own count, as compaction does, and marked only if that is on", async () => {
+  const usage = `data: ${JSON.stringify({ choices: [], usage: { prompt_tokens: 9000, completion_tokens: 1 } })}\n\n`;
+  const scene = await stage(sse(frame({ content: "ok" }, "stop") + usage));
+  const windowIn = (events) => events.find((event) => event.window).window;
+  const { chat } = await serve(scene);
+  const { fresh } = windowIn(await chat("QUJD".repeat(3000)));
+  const { limit, compactAt, ...parts } = windowIn(await chat("next"));
+  expect(fresh).toBeWithin(3000, 3100);
+  expect(Object.values(parts).reduce((sum, tokens) => sum + tokens)).toBeWithin(9000, 9200);
+  expect(compactAt).toBeWithin(1, limit);
+  const without = await serve(scene, { env: { AGENT_USE: "none" } });
+  expect(windowIn(await without.chat("go", "other")).compactAt).toBeUndefined();
+});
+
+test("an approval and its decision cite their lines, and the comments above them", async () => {
+  const { api, json, chat } = await serve(await stage(asks(["exec", { command: "true" }])));
+  const running = chat("go");
+  await until(async () => (await json("GET conversations/s")).approvals?.length);
+  await api("POST approve", { id: (await json("GET conversations/s")).approvals[0].id, allow: true });
+  const events = await running;
+  for (const type of ["approval", "decision"]) {
+    const { file, line, comment } = events.find((event) => event.type === type).source;
+    const { firstLine, lines } = await json(`GET source/${encodeURIComponent(`${file}:${line}`)}`);
+    expect(lines[line - firstLine]).toContain(`type: "${type}"`);
+    expect(lines[line - firstLine - 1]).toEndWith(`// ${comment}`);
+  }
 });
 
 test("an answer can be read while it arrives, and what a cancel cut short is kept across a restart", async () => {

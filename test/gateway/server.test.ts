@@ -1,5 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { once } from "node:events";
+import { renameSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -41,6 +42,16 @@ test("stored version 1 conversations are listed, read and deleted", async () => 
   ]);
   await api("DELETE conversations/s");
   expect([(await api("GET conversations/s")).status, scene.has("../home/traces/s.jsonl")]).toEqual([404, false]);
+});
+
+test("a project that was moved, with a link left behind, keeps its conversations", async () => {
+  const scene = await stage();
+  await scene.cli(["-s", "s", "Before the move"]);
+  renameSync(scene.work, `${scene.work}-moved`);
+  symlinkSync(`${scene.work}-moved`, scene.work);
+  const { json } = await serve(scene);
+  expect(await json("GET conversations")).toMatchObject([{ session: "s", title: "Before the move" }]);
+  expect((await json("GET conversations/s")).messages).toHaveLength(2);
 });
 
 test("a client that disconnects loses nothing, and can answer an approval when it is back", async () => {

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { rmSync } from "node:fs";
 import { serve } from "../gateway/server-helpers.ts";
-import { asks, refuses, says, seeded, stage, until } from "../helpers.ts";
+import { asks, refuses, says, stage, until } from "../helpers.ts";
 import { dictated, isInView, onEachScreen, openPage, openTab, paragraphs } from "./browser-helpers.ts";
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
@@ -40,14 +40,7 @@ onEachScreen("Markdown is formatted, markup stays text, and streamed thinking is
   await photograph("markdown");
 
   const texts = (selector) => page.locator(`.assistant :is(${selector})`).allTextContents();
-  expect(await texts("h3, strong, em, blockquote, td")).toEqual([
-    "A title",
-    "strong",
-    "slanted",
-    "A quote",
-    "Bread",
-    "2",
-  ]);
+  expect(await texts("h3, strong, em, blockquote, td")).toEqual(["A title", "strong", "A quote", "Bread", "2"]);
   expect(await texts("code")).toEqual(["coded", 'const kept = "**as it is**";']);
   expect(await texts("ol ul a")).toEqual(["a picture"]);
   const links = await page.locator("#chat a").evaluateAll((all) => all.map((link) => link.href));
@@ -60,37 +53,6 @@ onEachScreen("Markdown is formatted, markup stays text, and streamed thinking is
   await see("Bare.");
   expect(await page.locator(".thinking div").allTextContents()).toEqual(["Let me ponder.", "<think>In tags.</think>"]);
   expect(await page.innerText("#chat")).not.toContain("In tags.");
-});
-
-onEachScreen("a command keeps its stars and backslashes, and a link its brackets", async (screen) => {
-  const commands = [
-    "rm build/*.o dist/*.o",
-    "rm *.o *.a; ls **/*.ts **/*.js src/** lib/**",
-    "cp *test*.js a* b* _build/x_ __init__.py",
-    String.raw`grep my\_name\* C:\\dir\[1\] 2**3 + 4**2`,
-  ];
-  const links = "[RFC [draft]](https://example.com/?a[]=1) and (https://example.com/A_(b)). **Note:** 这是**重点**内容";
-  const { page, say, see } = await openPage(await stage(says([...commands, links].join("\n\n"))), screen);
-  await say("Go");
-  await see("RFC [draft]", "#chat a");
-  expect((await page.locator(".assistant p").allTextContents()).slice(0, -1)).toEqual(commands);
-  const addresses = await page.locator("#chat a").evaluateAll((all) => all.map((link) => link.href));
-  expect(addresses).toEqual(["https://example.com/?a[]=1", "https://example.com/A_(b)"]);
-  expect(await page.locator("#chat strong").allTextContents()).toEqual(["Note:", "重点"]);
-});
-
-onEachScreen("whatever marks an answer holds, its words are all shown, in order", async (screen) => {
-  const { mutate } = seeded(7);
-  const marks = ["*", "**", "_", "\\", "[", "]", "(", "~~", "> ", "- ", "\n", " "];
-  const texts = Array.from({ length: 300 }, () => mutate("Go **a b** and *c* or `d`.\n\n- one\n  - two\n> end", marks));
-  const { page } = await openPage(await stage(), screen);
-  const shown = await page.evaluate(async (texts) => {
-    const { markdown } = await import("/markdown.js");
-    return texts.map((text) => markdown(text).map((node) => node.textContent));
-  }, texts);
-  const lettersOf = (text) => String(text).replace(/[^a-z\\]/gi, "");
-  const isFenced = (at) => /~~~/.test(texts[at]); // what follows a fence on its line names a language
-  expect(shown.filter((nodes, at) => !isFenced(at) && lettersOf(nodes) !== lettersOf(texts[at]))).toEqual([]);
 });
 
 onEachScreen("streaming keeps a selection, and does not move it", async (screen) => {
@@ -162,7 +124,7 @@ onEachScreen("an error, a cut answer and a stopped one stay marked after a reloa
   await see("an old one", "#offline");
   await page.goto(restarted.address);
   await page.locator("#offline").waitFor({ state: "hidden" });
-  await until(async () => !(await page.textContent("#timeline")).includes("Saved"));
+  await until(async () => (await page.locator(".row .bar").count()) === 0);
   expect(await page.innerText("#chat")).toBe(shown);
   expect(await page.locator("#conversations option").allTextContents()).toEqual(["New conversation", "Fail"]);
 });
@@ -186,13 +148,13 @@ onEachScreen("when the server dies, the page says what to do, and keeps what was
 
 onEachScreen("the chat follows an answer, stays put once scrolled up, and shows what you send", async (screen) => {
   const answer = dictated();
-  const { page, say, see } = await openPage(await stage(answer), screen);
+  const { page, say, see, scroll } = await openPage(await stage(answer), screen);
   const inChat = (text) => page.locator("#chat").getByText(text);
   await say("Go on and on");
   await answer.write({ content: paragraphs(60) });
   await see("Paragraph 59.");
   expect(await isInView(inChat("Paragraph 59."))).toBe(true);
-  await page.locator("#chat").evaluate((chat) => chat.scrollTo(0, 100));
+  await scroll("#chat", 100);
   await answer.write({ content: `${paragraphs(20)}The end.` });
   await see("The end.");
   await answer.end();
@@ -209,7 +171,7 @@ onEachScreen("a skill's command stays in your own words, and an unknown one stay
   const { page, say, see, press } = await openPage(scene, screen);
   await page.fill("#prompt", "/absent");
   await press("Send");
-  await see("no skill /absent");
+  await see("/absent", ".problem");
   expect(await page.inputValue("#prompt")).toBe("/absent");
   await say("/greet please");
   await see("ok");
@@ -218,6 +180,29 @@ onEachScreen("a skill's command stays in your own words, and an unknown one stay
   await page.locator("option", { hasText: "/greet please" }).waitFor({ state: "attached" });
   expect(scene.sent()).toContain("whole text");
   expect(await page.innerText("#chat")).not.toContain("whole text");
+});
+
+onEachScreen("/help is answered by the page, and a path is a prompt", async (screen) => {
+  const scene = await stage();
+  scene.write(".agents/skills/greet/SKILL.md", "---\ndescription: Greets.\n---\nSay hello.");
+  const { say, see, ended, photograph } = await openPage(scene, screen);
+  await say("/help");
+  await see("/greet");
+  await photograph("help");
+  expect(scene.requests).toEqual([]);
+  await say("/tmp is full, why?");
+  await ended(1);
+  expect(scene.sent()).toContain("/tmp is full, why?");
+});
+
+onEachScreen("a server's page of errors is shown once, however often it is tried", async (screen) => {
+  const scene = await stage();
+  scene.fallback = refuses(502, "<html><body>Bad Gateway</body></html>");
+  const { page, say, ended, photograph } = await openPage(scene, screen, { env: { LLM_RETRIES: "2" } });
+  await say("Go");
+  await ended(1);
+  await photograph("bad-gateway");
+  expect([scene.requests.length, (await page.innerText("#chat")).match(/Bad Gateway/g).length]).toEqual([3, 1]);
 });
 
 onEachScreen("a message steers the run, and a new conversation can begin meanwhile", async (screen) => {

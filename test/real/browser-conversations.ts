@@ -1,18 +1,11 @@
 import { expect } from "bun:test";
 import { serve } from "../gateway/server-helpers.ts";
 import { asks, NO_MODEL, refuses, says, stage, until } from "../helpers.ts";
-import { onEachScreen, openPage, openTab } from "./browser-helpers.ts";
+import { onEachScreen, openPage, openTab, setHidden } from "./browser-helpers.ts";
 
 const remind = (prompt) => asks(["schedule", { action: "add", in: 0.01, prompt }]);
 const listed = (page) => page.locator("#conversations option").allTextContents();
 const hasTitle = (page, title) => until(async () => (await page.title()) === title);
-
-function setHidden(page, value) {
-  return page.evaluate((value) => {
-    Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  }, value);
-}
 
 onEachScreen("with no key, a prompt can be clicked, and its conversation outlives a restart", async (screen) => {
   const scene = await stage();
@@ -30,11 +23,11 @@ onEachScreen("with no key, a prompt can be clicked, and its conversation outlive
 });
 
 onEachScreen("with no key, a reminder appears by itself", async (screen) => {
-  const { say, see, press, photograph } = await openPage(await stage(), screen, { env: NO_MODEL });
+  const { say, see, press, ended, photograph } = await openPage(await stage(), screen, { env: NO_MODEL });
   await say('schedule {"action":"add","in":1,"prompt":"The tea is ready."}');
   await press("Allow");
   await see("Scheduled job: The tea is ready.");
-  await see("I am a puppet");
+  await ended(2);
   await photograph("reminder");
 });
 
@@ -90,6 +83,20 @@ onEachScreen("a draft outlives a reload, and a message that was sent does not co
   await see("ok");
   await page.reload();
   expect(await page.inputValue("#prompt")).toBe("");
+});
+
+onEachScreen("a draft stays with its conversation", async (screen) => {
+  const { page, say, press, ended } = await openPage(await stage(), screen);
+  await say("First");
+  await ended(1);
+  await page.fill("#prompt", "For the first");
+  await press("New");
+  expect(await page.inputValue("#prompt")).toBe("");
+  await page.fill("#prompt", "For a new one");
+  await page.selectOption("#conversations", { label: "First" });
+  expect(await page.inputValue("#prompt")).toBe("For the first");
+  await press("New");
+  expect(await page.inputValue("#prompt")).toBe("For a new one");
 });
 
 onEachScreen("a deleted conversation leaves the other tabs, those out of sight too", async (screen) => {

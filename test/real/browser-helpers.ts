@@ -3,12 +3,13 @@
 import { afterAll, expect, onTestFinished, test } from "bun:test";
 import { join } from "node:path";
 import { serve } from "../gateway/server-helpers.ts";
-import { frame } from "../helpers.ts";
+import { frame, until } from "../helpers.ts";
 import { install, picturesFolder } from "./outside.ts";
 
 const SCREENS = {
   desktop: { viewport: { width: 1280, height: 800 } },
   phone: { viewport: { width: 375, height: 667 }, hasTouch: true, isMobile: true },
+  sideways: { viewport: { width: 844, height: 340 }, hasTouch: true, isMobile: true },
 };
 const installed = ["chromium", "chromium-browser", "google-chrome"].map((name) => Bun.which(name));
 const executablePath = process.env.BROWSER ?? installed.find(Boolean);
@@ -26,10 +27,11 @@ async function launch() {
   return chromium.launch({ executablePath, args: ["--disable-quic", "--disable-lcd-text"] });
 }
 
-/** A test that is run on each screen, and is given its name. */
-export function onEachScreen(name, check) {
-  test.if(Boolean(executablePath)).each(Object.keys(SCREENS))(`%s: ${name} (needs Chromium)`, check, 120_000);
+/** A test that is run on each of these screens, and is given its name. */
+export function onScreens(screens, name, check) {
+  test.if(Boolean(executablePath)).each(screens)(`%s: ${name} (needs Chromium)`, check, 120_000);
 }
+export const onEachScreen = (name, check) => onScreens(["desktop", "phone"], name, check);
 
 /** Runs a copy of the project, which has no .env of yours beside it. `edit` may change that copy first. */
 export async function openPage(scene, screen, { edit, ...options } = {}) {
@@ -41,7 +43,7 @@ export async function openPage(scene, screen, { edit, ...options } = {}) {
 
 export async function openTab(scene, screen, address) {
   browser ??= await launch();
-  const page = await browser.newPage(SCREENS[screen]);
+  const page = await browser.newPage({ ...SCREENS[screen], permissions: ["clipboard-read", "clipboard-write"] });
   const errors = [];
   page.on("pageerror", (error) => errors.push(error.message));
   page.on("dialog", (dialog) => dialog.accept());
@@ -71,8 +73,16 @@ export async function openTab(scene, screen, address) {
       await page.press("#prompt", "Enter");
       await page.waitForFunction(() => document.getElementById("prompt").value === "");
     },
+    ended: (runs) =>
+      until(async () => (await page.getByRole("group", { name: "The end", includeHidden: true }).count()) >= runs),
+    /** Scrolls as a reader does, and waits until the page has heard of it. */
+    scroll: (pane, top) =>
+      page.locator(pane).evaluate((node, top) => {
+        node.scrollTo(0, top);
+        return new Promise(requestAnimationFrame);
+      }, top),
     async showPane(name) {
-      if (screen === "phone") await page.click(`#show-${name}`);
+      if (screen !== "desktop") await page.click(`#show-${name}`);
     },
     async photograph(name) {
       expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(SCREENS[screen].viewport.width);
@@ -87,6 +97,13 @@ export function isInView(locator) {
     const { x, y, width, height } = node.getBoundingClientRect();
     return node.contains(document.elementFromPoint(x + width / 2, y + height / 2));
   });
+}
+
+export function setHidden(page, value) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, value);
 }
 
 /** A reply of the model's that the test writes piece by piece. */

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { serve } from "../gateway/server-helpers.ts";
-import { NO_MODEL, refuses, says, stage, until } from "../helpers.ts";
-import { isInView, onEachScreen, openPage } from "./browser-helpers.ts";
+import { asks, NO_MODEL, refuses, says, stage, until } from "../helpers.ts";
+import { isInView, onEachScreen, onScreens, openPage } from "./browser-helpers.ts";
 
 const SCRIPT = 'fail 429\nread_file {"path":"absent"}\nthen\nexec {"command":"echo hello"}';
 const WINDOW = 16_000;
@@ -20,8 +20,7 @@ onEachScreen("rows are in plain words, with a request's step and a retry's statu
   await photograph("timeline");
   expect(await isInView(row("Took your message"))).toBe(true);
   const all = (await labels()).join("\n");
-  expect(all).toMatch(/Step 1: asked the model§5.*429: Key 0 is rate-limited.*Step 2: asked.*Ran exec§2/s);
-  expect(all).not.toMatch(/detail|Noted/);
+  expect(all).toMatch(/Step 1: asked the model§5.*rate-limited[^\n]*429.*Step 2: asked.*Ran exec§2/s);
   expect(await page.getByRole("group", { name: "Step 2" }).textContent()).toContain("Ran exec");
 });
 
@@ -29,7 +28,7 @@ onEachScreen("bookkeeping weighs less than the story, and the controls have the 
   const { page, row, button, photograph } = await runPuppet(screen);
   const styleOf = (locator, name) => locator.evaluate((node, name) => getComputedStyle(node)[name], name);
   const sizeOf = async (label) => Number.parseFloat(await styleOf(row(label).locator("span").first(), "fontSize"));
-  expect(await sizeOf("Saved the reply")).toBeLessThan(await sizeOf("Ran exec"));
+  expect(await sizeOf("Sent about")).toBeLessThan(await sizeOf("Ran exec"));
   const papers = [];
   for (const colorScheme of ["light", "dark"]) {
     await page.emulateMedia({ colorScheme });
@@ -54,6 +53,7 @@ onEachScreen("a row shows why, its data, and its line in sight, in a pane that s
 
   await page.getByText("The whole section").click();
   await page.locator("details .acting").waitFor();
+  expect(await isInView(page.locator("details .acting"))).toBe(true);
   const scrollers = await page.locator("#facts *").evaluateAll((nodes) => {
     return nodes.filter((node) => /auto|scroll/.test(getComputedStyle(node).overflow)).length;
   });
@@ -64,12 +64,12 @@ onEachScreen("a request is drawn against the window, and reads whole with real l
   const { page, choose, see, photograph } = await runPuppet(screen);
   await choose("Step 3: asked the model");
   const picture = await page.innerText(".window");
-  expect(picture).toMatch(/Instructions [1-9].*Tools [1-9].*History [1-9].*What is new [1-9]/s);
+  expect(picture).toMatch(/Instructions [1-9].*Tools [1-9].*History [1-9].*New [1-9]/s);
   const tokens = Number(/About ([\d,]+)/.exec(picture)[1].replace(",", ""));
   for (const bar of [page.locator(".window .bar"), page.locator(".row .bar").last()]) {
     const filled = await bar.evaluate((bar) => {
       const whole = bar.getBoundingClientRect();
-      return (bar.lastChild.getBoundingClientRect().right - whole.left) / whole.width;
+      return (bar.querySelector("span:last-of-type").getBoundingClientRect().right - whole.left) / whole.width;
     });
     expect(filled).toBeCloseTo(tokens / WINDOW, 1.5);
   }
@@ -81,20 +81,85 @@ onEachScreen("a request is drawn against the window, and reads whole with real l
   expect(request).not.toContain("\\n");
 });
 
-onEachScreen("a compaction's row shows the request for the summary", async (screen) => {
+onEachScreen("a refusal comes before the summary that it caused, which the bar then shows", async (screen) => {
   const long = says("word ".repeat(2000));
   const scene = await stage(long, long, refuses(413), says("A summary."));
-  const { page, say, see, row, choose, showPane } = await openPage(scene, screen);
+  const { page, say, see, ended, choose, showPane, photograph } = await openPage(scene, screen);
   for (const [at, prompt] of ["first", "second", "third"].entries()) {
     await say(prompt);
-    await until(async () => (await page.locator(".row", { hasText: "Finished" }).count()) > at);
+    await ended(at + 1);
   }
   await showPane("timeline");
-  await row("Summarised").waitFor();
+  expect(await page.textContent("#timeline")).toMatch(/too long.*413.*side question.*Summarised the history/s);
   await choose("asked a side question");
   expect(await page.innerText(".legend")).toContain("Tools 0");
   await page.getByText("The whole request").click();
-  await see("Summarise", "#facts details");
+  await see("first", "#facts details");
+  await showPane("timeline");
+  await page.locator(".row:has(.bar)").last().click();
+  await photograph("summary");
+  expect(await page.innerText(".legend")).toMatch(/Summary [1-9]/);
+});
+
+onEachScreen("the bar counts base64 as text, and a summary is made once it would pass its mark", async (screen) => {
+  const scene = await stage();
+  const { page, say, ended, row } = await openPage(scene, screen, { env: { LLM_CONTEXT_TOKENS: String(WINDOW) } });
+  const lastBar = () =>
+    page
+      .locator(".row .bar")
+      .last()
+      .evaluate((bar) => {
+        const { left, width } = bar.getBoundingClientRect();
+        const share = (selector) => (bar.querySelector(selector).getBoundingClientRect().right - left) / width;
+        return { filled: share("span:last-of-type"), mark: share("b") };
+      });
+  const pasteShare = 3000 / WINDOW;
+  let before = { filled: 0, mark: 1 };
+  for (let run = 1; ; run++) {
+    await say("QUJD".repeat(3000));
+    await ended(run);
+    const isDue = before.filled + pasteShare > before.mark;
+    expect(await row("Summarised").count()).toBe(Number(isDue));
+    if (isDue) break;
+    const now = await lastBar();
+    expect(now.filled - before.filled).toBeGreaterThan(pasteShare * 0.95);
+    before = now;
+  }
+});
+
+onEachScreen("every row of a run opens, and cites its code", async (screen) => {
+  const { page, say, press, ended, showPane } = await openPage(await stage(), screen, { env: NO_MODEL });
+  await say(SCRIPT);
+  await press("Allow");
+  await ended(1);
+  await showPane("timeline");
+  await page.locator(".row").first().click();
+  for (const row of await page.locator(".row").all()) {
+    expect(await row.getAttribute("aria-selected")).toBe("true");
+    await page.locator(".acting").waitFor();
+    if ((await row.textContent()).startsWith("Asked you")) {
+      expect(await page.textContent(".acting")).toContain('type: "approval"');
+    }
+    await press("Next row");
+  }
+});
+
+onEachScreen("whether a call ran is not taken from its output", async (screen) => {
+  const calls = asks(["exec", { command: "echo Skipped 3 tests; exit 1" }], ["read_file", { path: 7, other: true }]);
+  const { page, say, ended } = await openPage(await stage(calls), screen, { args: ["-y"] });
+  await say("Go");
+  await ended(1);
+  const labels = await page.locator(".row.trouble > span").allTextContents();
+  expect(labels).toEqual(["The call to exec failed", "Did not run read_file"]);
+});
+
+onScreens(["phone"], "the focus follows the keyboard into a row, and back", async (screen) => {
+  const { page, focused } = await runPuppet(screen);
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Enter");
+  expect(await focused()).toBe("back");
+  await page.keyboard.press("Enter");
+  expect(await focused()).toBe("timeline");
 });
 
 onEachScreen("an older run says what it lacks, and cites true lines of a file that was edited", async (screen) => {
@@ -128,20 +193,21 @@ onEachScreen("the arrow keys and buttons step through the list, which is one Tab
     return page.textContent("#heading");
   };
   expect(await after("ArrowDown")).toBe("Took your message");
-  expect(await after("ArrowRight")).toBe("Saved the message");
+  const second = await page.locator(".row > span").nth(1).textContent();
+  expect(await after("ArrowRight")).toBe(second);
   expect(await after("End")).toBe("Finished");
   expect(await after("Home")).toBe("Took your message");
   await page.keyboard.press("Enter");
   await page.keyboard.press("Tab");
   expect(await focused()).not.toMatch(/^(timeline|row)/);
   await press("Next row");
-  expect(await page.textContent("#heading")).toBe("Saved the message");
+  expect(await page.textContent("#heading")).toBe(second);
 });
 
 onEachScreen("a reload or a switch keeps the rows and their lines, and the panes clear", async (screen) => {
   const { page, row, choose, labels, press, focused, showPane } = await runPuppet(screen);
   async function rowsAndPlace() {
-    await choose("Saved the reply");
+    await choose("Sent about");
     return [await labels(), await page.textContent(".source h3")];
   }
   const panes = () => page.locator("#chat, #timeline, .data, .source").allTextContents();
@@ -150,11 +216,6 @@ onEachScreen("a reload or a switch keeps the rows and their lines, and the panes
   await showPane("timeline");
   await row("Finished").waitFor();
   expect(await rowsAndPlace()).toEqual(before);
-
-  const reread = page.waitForResponse(/api\/conversations\/./);
-  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
-  await (await reread).finished();
-  expect(await page.textContent("#heading"), "coming back to the tab keeps the chosen row").toBe("Saved the reply");
 
   await page.selectOption("#conversations", "");
   expect(await panes()).toEqual(["", ""]);

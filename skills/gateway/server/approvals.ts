@@ -41,9 +41,11 @@ export class Approvals {
 
     const outcome = await new Promise<Outcome>((settle) => {
       this.open.set(id, { approval, settle });
+      // This tool is risky, so the run pauses in agent.approve until you answer. The model cannot skip this.
       this.announce({ type: "approval", ...approval, time: Date.now() });
     });
     clearTimeout(timer);
+    // Only a yes lets the call run. Any other answer becomes the call's result, so the model learns why.
     this.announce({ type: "decision", id, outcome, session, time: Date.now() });
     if (outcome !== "allowed") throw new Error(DENIALS[outcome]);
     return true;

@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Agent, describe, locate, replaceFile, validate } from "../../../agent-loop-mini.ts";
 import type { Conversations } from "./conversations.ts";
+import { helpFor } from "./help.ts";
 import { excerptOf } from "./sources.ts";
 
 const MAX_JSON_BYTES = 1024 * 1024;
@@ -70,6 +71,7 @@ export function createRoutes(agent: Agent, conversations: Conversations): Routes
     },
 
     "GET info": () => ({ model: agent.model, workspace: agent.workspace }),
+    "GET help": () => ({ text: helpFor(agent) }),
     "GET conversations": () => conversations.list(),
     "GET conversations/": ({ name }) => conversations.read(existing(name)),
     "GET source/": ({ name }) => excerptOf(name) ?? refuse(404, "No event has cited that section."),

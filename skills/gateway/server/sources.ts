@@ -6,8 +6,13 @@ import { type Agent, listFolder, stat } from "../../../agent-loop-mini.ts";
 import { linesOf, type Stop, stopAt } from "../../learn/explain/extension.ts";
 
 const MAIN_FILE = fileURLToPath(new URL("../../../agent-loop-mini.ts", import.meta.url));
-// No skill emits these.
-const OWN_EVENTS = ["user", "request", "assistant", "tool_call", "observation", "block", "error", "final"];
+const besideThis = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
+// The types of event that only this file emits.
+const OWN_EVENTS = {
+  [MAIN_FILE]: ["user", "request", "assistant", "tool_call", "observation", "block", "error", "final"],
+  [besideThis("approvals.ts")]: ["approval", "decision"],
+  [besideThis("clock.ts")]: ["reminder"],
+};
 
 export type Citation = { section: string; file: string; line: number; comment: string };
 /** `isEdited` means that the file on disk is no longer the code that runs. */
@@ -22,15 +27,18 @@ const nameOf = (stop: Stop): string => relative(dirname(MAIN_FILE), stop.file);
 export function readSources(agent: Agent): void {
   const files = [...agent.extensions].flatMap(listFolder);
   for (const file of files) if (file.endsWith(".ts")) linesOf(file);
-  const lines = linesOf(MAIN_FILE);
-  for (const type of OWN_EVENTS) {
-    const emits = (text: string): boolean => text.includes(`emit({ type: "${type}"`) || text.includes(`emit(${type})`);
-    const at = lines.findIndex(emits);
-    if (at >= 0 && at === lines.findLastIndex(emits)) emitters.set(type, stopAt(MAIN_FILE, at + 1));
+  for (const [file, types] of Object.entries(OWN_EVENTS)) {
+    const lines = linesOf(file);
+    for (const type of types) {
+      const emitting = new RegExp(`(emit|announce)\\((.*\\{ type: "${type}"|${type}\\))`);
+      const at = lines.findIndex((text) => emitting.test(text));
+      if (at >= 0 && at === lines.findLastIndex((text) => emitting.test(text)))
+        emitters.set(type, stopAt(file, at + 1));
+    }
   }
 }
 
-/** A stored event has no call stack. If just one line emits its type, that is the one; a guess would mislead. */
+/** A stored event has no call stack, nor has one of the server's own. So only a type that one line emits is cited. */
 export const emitterOf = (type: string): Stop | undefined => emitters.get(type);
 
 export function cite(stop?: Stop): Citation | undefined {

@@ -1,13 +1,13 @@
 // What a learner wants to see of a run, and the trace leaves out: the details, the line that emitted each event, and
 // each request whole. On disk that would repeat the conversation at every step, so the latest runs are kept in memory.
 
-import type { Args, Run } from "../../../agent-loop-mini.ts";
+import { asObject, type Run } from "../../../agent-loop-mini.ts";
 import { findStop } from "../../learn/explain/extension.ts";
-import { type GatewayEvent, type Window, withNotes } from "./events.ts";
+import { type GatewayEvent, withNotes } from "./events.ts";
 import { cite, emitterOf } from "./sources.ts";
+import { measureAside, measureWindow } from "./window.ts";
 
 const MAX_CHARACTERS = 50_000_000;
-const PICTURE = /"(data:image\/\w+;base64,)?[\w+/]{1000}[\w+/=]*"/g; // a model counts one as far less than its length
 
 type Draft = { text?: string; reasoning?: string };
 type Kept = { session: string; events: GatewayEvent[]; requests: Map<number, string>; draft: Draft; size: number };
@@ -18,11 +18,16 @@ export class Timeline {
   private going = new Map<string, Kept>(); // by session
   private size = 0;
 
+  /** Numbers an event, and cites its line if only one emits its type. */
+  stamp(event: GatewayEvent): GatewayEvent & { number: number } {
+    return { ...event, number: ++this.count, source: cite(emitterOf(event.type)) };
+  }
+
   /** Call this from `onEvent`, where the stack still shows which line is acting. Returns the event with its notes. */
   add(bare: GatewayEvent, run?: Run): GatewayEvent {
     const { session } = bare;
     const kept: Kept = this.going.get(session) ?? { session, events: [], requests: new Map(), draft: {}, size: 0 };
-    const event = { ...withNotes(bare, kept.events.at(-1)), number: ++this.count };
+    const event = this.stamp(withNotes(bare, kept.events.at(-1)));
     if (event.type === "text" || event.type === "reasoning") {
       if (!event.job) kept.draft[event.type] = (kept.draft[event.type] ?? "") + event.delta;
       return event;
@@ -31,7 +36,7 @@ export class Timeline {
     if (event.type === "final") this.going.delete(session);
     if (run) event.source = cite(findStop());
     if (run && event.type === "detail" && event.topic === "request") {
-      event.window = measureWindow(JSON.parse(run.request), run.agent.contextTokens);
+      event.window = asObject(event.data).isAside ? measureAside(run) : measureWindow(run);
       kept.requests.set(event.number, run.agent.secrets.mask(run.request)); // for a client that asks for it
     }
     if (event.type === "final" && event.status === "aborted") event.partial = kept.draft.text;
@@ -92,22 +97,4 @@ export class Timeline {
     const body = [...this.runs].find((kept) => kept.requests.has(number))?.requests.get(number);
     return body && JSON.parse(body);
   }
-}
-
-/** Each protocol has its own names for the parts. What is "fresh" is the model's last reply, and all that followed. */
-function measureWindow(body: Args, limit: number): Window {
-  const length = (part: unknown): number => JSON.stringify(part)?.replace(PICTURE, "").length ?? 0;
-  const tokens = (parts: unknown[]): number => Math.ceil(parts.map(length).reduce((a, b) => a + b, 0) / 4);
-  const all = (body.messages ?? body.input ?? []) as Args[];
-  const system = all.filter(({ role }) => role === "system");
-  const messages = all.filter(({ role }) => role !== "system");
-  const lastReply = messages.findLastIndex(({ role, type }) => role === "assistant" || type === "function_call");
-  const firstFresh = Math.max(0, lastReply);
-  return {
-    instructions: tokens([...system, body.system, body.instructions]),
-    tools: tokens([body.tools]),
-    history: tokens(messages.slice(0, firstFresh)),
-    fresh: tokens(messages.slice(firstFresh)),
-    limit,
-  };
 }

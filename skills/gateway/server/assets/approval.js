@@ -1,7 +1,7 @@
 // The request for approval. It sits above the message box, so that it is in view wherever the chat is scrolled to.
 
 import { api } from "./api.js";
-import { tell } from "./chat.js";
+import { chatFollower, tell } from "./chat.js";
 import { $, element, keepFocus } from "./dom.js";
 
 const ARMING_MS = 700;
@@ -32,6 +32,7 @@ export function showApproval(approval) {
     button.onclick = (click) => {
       if (click.detail > 1) return;
       keepFocus();
+      chatFollower.follow();
       buttons.disabled = true;
       api("POST", "approve", { id: approval.id, allow: button === allow }).catch((error) => {
         tell(error.message);
@@ -42,7 +43,9 @@ export function showApproval(approval) {
   $("approval").append(element("strong", `${approval.call.name} needs your approval`), ...account(approval), buttons);
   // Many browsers hide their scroll bars, and what is out of sight is approved too.
   const text = $("approval").querySelector("pre");
-  if (text.scrollHeight > text.clientHeight) text.after(element("span.mark", "There is more: scroll to see it all."));
+  const more = element("span.mark", "There is more: scroll to see it all.");
+  const fitMark = () => (text.scrollHeight > text.clientHeight ? text.after(more) : more.remove());
+  new ResizeObserver(fitMark).observe(text);
 }
 
 function account({ call, text }) {

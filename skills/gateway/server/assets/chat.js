@@ -1,7 +1,8 @@
 // The chat: the conversation as its user sees it. It is drawn from events alone, by the same code whether they are
 // arriving now or were stored, so a reload cannot show anything different.
 
-import { $, brief, element, Follower, update } from "./dom.js";
+import { $, brief, copyButton, element, Follower, update } from "./dom.js";
+import { causeOf } from "./labels.js";
 import { markdown } from "./markdown.js";
 
 const NO_END = "This run has no recorded end: its process was killed, or a terminal is still running it.";
@@ -10,7 +11,7 @@ export const chatFollower = new Follower($("chat"));
 let reply; // the one that is arriving: {text, reasoning, box}
 let call; // the one that is running
 let isOpen = false; // whether a run has begun and not ended
-let isDrawQueued = false;
+let nextDraw;
 
 /** Messages that the run has not heard yet stay at the end. */
 function add(node) {
@@ -18,7 +19,7 @@ function add(node) {
   return node;
 }
 
-const note = (text) => add(element("p.note", text));
+export const note = (text) => add(element("p.note", text));
 const problem = (text) => add(element("p.message.problem", text));
 
 function currentReply() {
@@ -32,6 +33,7 @@ function drawReply({ text, reasoning, box, mark }) {
   Object.assign(thinking, { open: box.firstChild?.open, hidden: reasoning.trim() === "" });
   const words = element("div.message.assistant", ...markdown(text));
   if (mark) words.append(element("p.mark", mark));
+  if (text.trim()) words.append(copyButton(text));
   update(box, [thinking, words]);
 }
 
@@ -53,13 +55,8 @@ function showUser(text) {
 function showPiece({ type, delta, job }) {
   if (job) return; // it may turn out to be NO_REPLY
   currentReply()[type] += delta;
-  if (isDrawQueued) return; // pieces can come faster than the screen is painted
-  isDrawQueued = true;
-  requestAnimationFrame(() => {
-    isDrawQueued = false;
-    if (reply) drawReply(reply);
-    chatFollower.keepUp();
-  });
+  cancelAnimationFrame(nextDraw); // pieces can come faster than the screen is painted
+  nextDraw = requestAnimationFrame(() => reply && drawReply(reply));
 }
 
 const SHOW = {
@@ -77,9 +74,9 @@ const SHOW = {
   },
   text: showPiece,
   reasoning: showPiece,
-  retry({ message }) {
+  retry({ kind }) {
     dropReply(); // a failed attempt leaves nothing behind
-    note(`Trying again after: ${message}`);
+    note(`An attempt failed. ${causeOf(kind)}.`);
   },
   assistant({ text, answer = text, reasoning, thought = "", finish, noReply }) {
     finishReply({ text: answer, reasoning: reasoning + thought, mark: finish === "length" && "Cut off here" });
@@ -93,7 +90,7 @@ const SHOW = {
   observation({ name, ok, output }) {
     if (!call) SHOW.tool_call({ name, args: {} });
     call.firstChild.prepend(ok ? "✓ " : "✗ ");
-    call.firstChild.append(element("span.result", brief(output, 200)));
+    call.firstChild.append(element("div.result", brief(output, 200)));
     call.append(element("pre", output));
     call = undefined;
   },
@@ -124,6 +121,13 @@ export function showUntraced(message) {
   for (const result of message.toolResults ?? []) SHOW.observation(result);
 }
 
+/** What a run that is going has not yet made an event of. */
+export function showUnfinished(draft, unheard) {
+  if (reply) drawReply(Object.assign(reply, draft));
+  for (const message of $("chat").querySelectorAll(".unheard")) message.remove();
+  for (const text of unheard) showUnheard(text);
+}
+
 /** Call this when no run is going. */
 export function endChat() {
   if (isOpen) problem(NO_END);
@@ -134,20 +138,19 @@ export function endChat() {
 
 /** A message that steers is heard only between steps, which may take a while. Returns its element. */
 export function showUnheard(text) {
-  const message = element("p.message.user.unheard", text, element("span.mark", "The agent hears this after its step"));
+  const message = element("p.message.user.unheard", text, element("div.mark", "The agent hears this after its step"));
   $("chat").append(message);
-  chatFollower.toEnd();
   return message;
 }
 
 /** Something that the page itself has to say. */
-export function tell(text, { isProblem = true } = {}) {
-  add(element(isProblem ? "p.message.problem" : "p.note", text));
-  chatFollower.toEnd();
+export function tell(text, as = problem) {
+  as(text);
+  chatFollower.follow();
 }
 
 export function clearChat() {
   endChat();
   $("chat").replaceChildren();
-  chatFollower.toEnd();
+  chatFollower.follow();
 }

@@ -1,10 +1,10 @@
 // The conversation on show. Opening one draws what is stored, and from then on its events are drawn as they come.
 
-import { get, rememberSession } from "./api.js";
+import { get, rememberSession, sessionInAddress } from "./api.js";
 import { showApproval } from "./approval.js";
-import { chatFollower, clearChat, endChat, showInChat, showUnheard, showUntraced, tell } from "./chat.js";
+import { clearChat, endChat, showInChat, showUnfinished, showUntraced, tell } from "./chat.js";
 import { $, keepFocus } from "./dom.js";
-import { addToTimeline, clearTimeline, timelineFollower } from "./timeline.js";
+import { addToTimeline, clearTimeline } from "./timeline.js";
 
 const ACTIVITIES = {
   user: () => "Working…",
@@ -18,59 +18,62 @@ const ACTIVITIES = {
 };
 
 /** An empty `session` is a conversation that has not begun. */
-export const shown = { session: "", running: false, approvals: [], activity: "" };
+export const shown = { session: sessionInAddress() ?? "", running: false, approvals: [], activity: "" };
 let early; // while a conversation is loading: the events that have come meanwhile
-let lastDrawn; // the number of the latest event on show
+let drawn = []; // the events on show
+
+const draftName = () => `draft ${shown.session}`;
+export const keepDraft = () => sessionStorage.setItem(draftName(), $("prompt").value);
+$("prompt").value = sessionStorage.getItem(draftName());
+
+/** Gives a conversation that has not begun its id, or takes that back. */
+export function rename(session) {
+  sessionStorage.removeItem(draftName());
+  shown.session = session;
+  rememberSession(session);
+  keepDraft();
+}
 
 export async function open(session) {
   if (session !== shown.session) clear();
-  adopt(session);
+  shown.session = session;
+  rememberSession(session);
+  $("prompt").value = sessionStorage.getItem(draftName());
   const mine = [];
   early = mine;
-  let stored = { messages: [], events: [], warnings: [], approvals: [], number: 0 };
   try {
-    if (session) stored = await get(`conversations/${encodeURIComponent(session)}`);
+    const stored = session && (await get(`conversations/${encodeURIComponent(session)}`));
+    if (stored && early === mine) draw(stored); // or else the user has chosen another since
   } finally {
-    if (early === mine) finishOpening(stored); // or else the user has chosen another since
+    if (early === mine) early = undefined;
   }
 }
 
-function finishOpening(stored) {
-  // Coming back to a tab must not cost the reader their place.
-  const isUnchanged = lastDrawn && lastDrawn === stored.events.at(-1)?.number && !stored.draft?.text;
-  if (!isUnchanged) draw(stored);
-  Object.assign(shown, { running: Boolean(stored.running), approvals: stored.approvals });
-  showState();
-  const missed = early.filter((event) => event.number > stored.number);
-  early = undefined;
-  for (const event of missed) hear(event);
-}
-
-/** Also gives a conversation that has not begun its id. */
-export function adopt(session) {
-  shown.session = session;
-  rememberSession(session);
-}
-
 function clear() {
-  lastDrawn = undefined;
+  drawn = [];
   clearChat();
   clearTimeline();
   showIdle();
 }
 
-function draw({ messages, events, warnings, draft = {}, unheard = [], running }) {
-  clear();
-  const traceBegins = events[0]?.time ?? Infinity;
-  for (const message of messages.filter(({ timestamp }) => timestamp < traceBegins)) showUntraced(message);
-  for (const event of events) apply(event);
-  for (const [type, delta] of Object.entries(draft)) apply({ type, delta });
-  for (const text of unheard) showUnheard(text);
+/** Only what is missing is added, so coming back to a tab does not cost the reader their place. */
+function draw({ messages, events, warnings, draft, unheard = [], running, approvals, number }) {
+  const wanted = events.filter(({ type }) => type !== "seen");
+  const isStale = drawn.some(({ type, time }, at) => wanted[at]?.type !== type || wanted[at].time !== time);
+  const isAfresh = isStale || drawn.length === 0;
+  if (isAfresh) {
+    clear();
+    const traceBegins = events[0]?.time ?? Infinity;
+    for (const message of messages.filter(({ timestamp }) => timestamp < traceBegins)) showUntraced(message);
+  }
+  for (const event of wanted.slice(drawn.length)) apply(event);
+  showUnfinished(draft, unheard);
   if (!running && shown.running) shown.activity = ""; // the last run has no end
   if (!running) endChat();
-  for (const warning of warnings) tell(warning);
-  chatFollower.toEnd();
-  timelineFollower.keepUp();
+  if (isAfresh) for (const warning of warnings) tell(warning);
+  Object.assign(shown, { running, approvals });
+  for (const event of early) if (event.number > number) apply(event);
+  showState();
 }
 
 export function hear(event) {
@@ -78,16 +81,15 @@ export function hear(event) {
   if (early) return early.push(event);
   apply(event);
   showState();
-  chatFollower.keepUp();
-  timelineFollower.keepUp();
 }
 
 function apply(event) {
   if (event.type === "seen") return;
   showInChat(event);
-  addToTimeline(event);
-  lastDrawn = event.number;
   shown.activity = ACTIVITIES[event.type]?.(event) ?? shown.activity;
+  if (event.type === "text" || event.type === "reasoning") return;
+  addToTimeline(event);
+  drawn.push(event);
   if (event.type === "user" || event.type === "final") shown.running = event.type === "user";
   if (event.type === "approval") shown.approvals.push(event);
   if (event.type === "decision") shown.approvals = shown.approvals.filter(({ id }) => id !== event.id);

@@ -1,6 +1,6 @@
 // The page never parses HTML. Text is put into elements as text, so no model, tool or file can add markup.
 
-const NEAR_END_PIXELS = 8;
+const NEAR_END_PIXELS = 4;
 
 export const $ = (id) => document.getElementById(id);
 
@@ -11,6 +11,15 @@ export function element(tagAndClasses, ...children) {
   made.classList.add(...classes);
   made.append(...children);
   return made;
+}
+
+/** Its label is drawn by the style sheet, so that it is no part of a selection. */
+export function copyButton(text) {
+  const button = Object.assign(element("button.copy"), { value: text, ariaLabel: "Copy" });
+  const say = (label) => () => button.setAttribute("aria-label", label);
+  button.onclick = () => navigator.clipboard.writeText(text).then(say("Copied"), say("Not copied"));
+  button.onblur = say("Copy");
+  return button;
 }
 
 /** The button that had the focus is about to go. On a touch screen, focusing the message box would raise a keyboard. */
@@ -43,45 +52,38 @@ function updateText(node, text) {
   else node.data = text;
 }
 
-/** Keeps the end of a growing pane in view, unless the reader has scrolled up or selected something in it. */
+// Keeps the end of a growing pane in view, unless the reader has scrolled away or selected something in it. We scroll
+// after each change, before the browser reports a move. So a move to any other place is the reader's.
 export class Follower {
-  following = true;
   #pane;
   #limit; // an element that is not to be scrolled out at the top
-  #lastTop = 0;
+  #ourTop = 0;
+  following = true;
 
   constructor(pane) {
     this.#pane = pane;
-    pane.addEventListener("scroll", () => this.#notice());
-    new ResizeObserver(() => this.keepUp()).observe(pane);
+    const changes = { childList: true, characterData: true, subtree: true };
+    new MutationObserver(() => this.#keepUp()).observe(pane.parentNode, changes);
+    new ResizeObserver(() => this.#keepUp()).observe(pane);
+    pane.addEventListener("scroll", () => {
+      if (pane.scrollTop === this.#ourTop) return;
+      this.following = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PIXELS;
+      this.#limit = undefined;
+      this.#ourTop = pane.scrollTop;
+    });
   }
 
-  /** Call this after the pane has changed. */
-  keepUp() {
-    this.#notice();
+  follow(limit) {
+    this.#limit = limit;
+    this.following = true;
+    requestAnimationFrame(() => this.#keepUp());
+  }
+
+  #keepUp() {
     const selection = getSelection();
     if (!selection.isCollapsed && this.#pane.contains(selection.anchorNode)) this.following = false;
-    if (this.following) this.toEnd();
-  }
-
-  followUpTo(limit) {
-    this.#limit = limit;
-    this.#lastTop = this.#pane.scrollTop;
-    this.following = true;
-  }
-
-  toEnd() {
-    this.following = true;
+    if (!this.following) return;
     this.#pane.scrollTop = this.#limit?.offsetTop ?? this.#pane.scrollHeight;
-    this.#lastTop = this.#pane.scrollTop;
-  }
-
-  // Growth also moves the end away, so only a move that we did not make counts as the reader's.
-  #notice() {
-    const { scrollTop, scrollHeight, clientHeight } = this.#pane;
-    if (scrollTop === this.#lastTop) return;
-    this.following = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
-    this.#limit = undefined;
-    this.#lastTop = scrollTop;
+    this.#ourTop = this.#pane.scrollTop;
   }
 }

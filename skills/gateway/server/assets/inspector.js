@@ -5,26 +5,17 @@ import { get } from "./api.js";
 import { $, element } from "./dom.js";
 import { windowPicture } from "./window.js";
 
-const NOTHING_CHOSEN = `Choose a row to see why it happened, the code that did it, and its data. \
-The arrow keys step through the rows.`;
-const NO_COMMENT = "No comment stands above this line. The source below shows what it does.";
+const NO_COMMENT = "No comment stands above this line.";
 const NO_SOURCE = "This row was read from the trace, which does not record the line that made it.";
 const EDITED = "This file has been edited since. Below is the code that the server runs until it is restarted.";
-// These events are the server's own, in approvals.ts and clock.ts.
-const OWN_EXPLANATIONS = {
-  approval: "This tool is risky, so the run pauses in agent.approve until you answer. The model cannot skip this.",
-  decision: "Only a yes lets the call run. Any other answer becomes the call's result, so the model learns why.",
-  reminder: "The job's run gave no answer. A reminder must not depend on a model, so the clock sent it as it is.",
-};
 const ENVELOPE = ["type", "session", "time", "number", "source", "window", "job", "thought", "noReply"];
 const LINES_AROUND = 2;
 
-export function inspect(row) {
-  $("heading").textContent = row?.label ?? "The chosen row";
-  $("facts").replaceChildren(element("p.explanation", row ? explain(row.event) : NOTHING_CHOSEN));
+export function inspect({ label, event, sent }) {
+  $("heading").textContent = label;
+  const why = event.source ? event.source.comment || NO_COMMENT : NO_SOURCE;
+  $("facts").replaceChildren(element("p.explanation", why));
   $("facts").scrollTop = 0;
-  if (!row) return;
-  const { event, sent } = row;
   if (event.source) $("facts").append(sourceView(event.source));
   if (sent) {
     const whole = unfolding("The whole request", async () => outline(await get(`requests/${sent.number}`)));
@@ -32,30 +23,25 @@ export function inspect(row) {
   }
   const own = Object.fromEntries(Object.entries(event).filter(([name]) => !ENVELOPE.includes(name)));
   const data = outline(event.type === "detail" ? own.data : own);
-  if (data !== "{}") $("facts").append(element("h3", "The data"), element("pre.data", data));
-}
-
-function explain({ source, type }) {
-  if (OWN_EXPLANATIONS[type]) return OWN_EXPLANATIONS[type];
-  return source ? source.comment.replaceAll("\n", " ") || NO_COMMENT : NO_SOURCE;
+  if (data && data !== "{}") $("facts").append(element("h3", "The data"), element("pre.data", data));
 }
 
 /** JSON, set out to be read: a field to a line, and text as it is, since escaped line breaks hide its shape. */
 function outline(value) {
   if (typeof value === "string" && value) return value;
   if (!value || typeof value !== "object" || Object.keys(value).length === 0) return JSON.stringify(value);
-  const fields = Object.entries(value).map(([name, field]) => {
-    const isCallJson = name === "arguments" && typeof field === "string"; // the wire has JSON inside its JSON
-    return element("div", element("i", `${name}: `), outline(isCallJson ? JSON.parse(field) : field));
-  });
-  return element("div.fields", ...fields);
+  const line = ([name, field]) => element("div", element("small", `${name}: `), outline(field));
+  return element("div.fields", ...Object.entries(value).map(line));
 }
 
 /** A fold whose content is fetched when it is opened. */
 function unfolding(title, load) {
   const content = element("pre");
   const fold = element("details", element("summary", title), content);
-  fold.ontoggle = async () => content.replaceChildren(await load().catch((error) => error.message));
+  fold.ontoggle = async () => {
+    content.replaceChildren(await load().catch((error) => error.message));
+    if (fold.open) content.querySelector(".acting")?.scrollIntoView({ block: "center" });
+  };
   return fold;
 }
 
@@ -80,5 +66,5 @@ function sourceView({ file, line, section }) {
 function lineOfCode(text, number, acting) {
   const isComment = /^\s*(\/\/|\/\*)/.test(text);
   const code = element(isComment ? "span.comment" : "span", text.replace(/─{4,}/, "───"));
-  return element(number === acting ? "div.acting" : "div", element("i", String(number)), code);
+  return element(number === acting ? "div.acting" : "div", element("small", String(number)), code);
 }

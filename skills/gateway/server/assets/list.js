@@ -1,7 +1,7 @@
-// The list of conversations. One that wants its user is marked there and in the tab's title, and named in a banner,
-// which does not pull the reader away from the one on show.
+// The list of conversations. One that wants its user is marked there, in the tab's title, and in a banner.
 
 import { api, get } from "./api.js";
+import { chatFollower } from "./chat.js";
 import { shown } from "./conversation.js";
 import { $, brief, update } from "./dom.js";
 
@@ -9,6 +9,7 @@ const TITLE = document.title;
 
 let latest; // the listing on its way, and any that waits behind it
 let isQueued = false;
+let here; // the entry of the one on show
 
 /** Many events at once cost two listings, not one each. */
 export function listConversations() {
@@ -20,14 +21,14 @@ export function listConversations() {
   });
 }
 
-function markOf({ asking, waiting, reminded }) {
-  if (asking || waiting) return "Question";
-  return reminded ? "Reminder" : "";
+function marksOf({ asking, waiting, reminded }) {
+  return [(asking || waiting) && "Question", reminded && "Reminder"].filter(Boolean);
 }
 
 function labelOf(conversation) {
   const title = conversation.title || conversation.session;
-  if (markOf(conversation)) return `● ${markOf(conversation)}: ${title}`;
+  const marks = marksOf(conversation).join(", ");
+  if (marks) return `● ${marks}: ${title}`;
   return conversation.running ? `(running) ${title}` : title;
 }
 
@@ -38,13 +39,19 @@ async function showList() {
   $("conversations").value = shown.session;
   $("delete").disabled = !shown.session;
 
-  const marked = all.filter(markOf);
-  document.title = marked.length > 0 ? `(${marked.length}) ${TITLE}` : TITLE;
-  const other = marked.find(({ session }) => session !== shown.session);
-  $("elsewhere").hidden = !other;
-  if (other) $("elsewhere").value = other.session;
-  if (other) update($("elsewhere"), [new Text(`${markOf(other)} in “${brief(other.title, 50)}”. Open it →`)]);
+  here = all.find(({ session }) => session === shown.session);
+  const isEndInView = !document.hidden && chatFollower.following && getComputedStyle($("chat")).visibility !== "hidden";
+  if (here?.reminded && isEndInView) return api("POST", `seen/${encodeURIComponent(here.session)}`);
 
-  const isBeingRead = !document.hidden && marked.some(({ session, reminded }) => reminded && session === shown.session);
-  if (isBeingRead) await api("POST", `seen/${encodeURIComponent(shown.session)}`);
+  const count = all.flatMap(marksOf).length;
+  document.title = count > 0 ? `(${count}) ${TITLE}` : TITLE;
+  const unseen = all.find((one) => (one === here ? one.reminded : marksOf(one).length > 0));
+  $("elsewhere").hidden = !unseen;
+  if (!unseen) return;
+  $("elsewhere").value = unseen.session;
+  update($("elsewhere"), [new Text(`${brief(labelOf(unseen), 70)} →`)]);
 }
+
+$("chat").onscroll = () => {
+  if (here?.reminded && chatFollower.following) listConversations();
+};

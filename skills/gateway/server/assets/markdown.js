@@ -1,36 +1,38 @@
 // The Markdown that models commonly write, turned into elements. HTML in it stays text. Only http(s) links are links,
 // and a picture is a link too, since loading one would tell its server whatever the model put in the address.
 
-import { element } from "./dom.js";
+import { copyButton, element } from "./dom.js";
 
 const FENCE = /^(?<indent>\s*)(?<marker>`{3,}(?!.*`)|~{3,})/;
+const INDENTED = /^( {4}|\t)/;
 const HEADING = /^(?<marks>#{1,6}) +(?<title>.*)/;
 const RULE = /^ *(-{3,}|\*{3,}|_{3,}) *$/;
 const QUOTE = /^ *> ?/;
 const ITEM = /^(?<indent> *)(?:[-*+]|(?<number>\d{1,9})[.)]) +/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[ |:-]+$/;
+const CELL = /(?:\\\||`[^`]*`|[^|])*\|/g; // up to a pipe that is neither escaped nor in code
 const MAX_DEPTH = 8; // of lists and quotes inside each other
 
-// A star or an underscore is a mark only at the edge of a word. Anywhere else it is text, and so is every backslash:
-// whoever copies "rm build/*.o dist/*.o" must get what the model wrote.
+// Whoever copies "rm -rf *cache*" must get what the model wrote. So a single star, an underscore and a backslash are
+// always text. Two stars are a mark only at the edge of a word, and not beside a slash, as in "**/dist/**".
 const OPENS = /(?<=^|[\s("']|\P{ASCII})/u.source;
 const CLOSES = /(?=[.,;:!?)"']*(?:$|\s|\P{ASCII}))/u.source;
-const PHRASE = /(?<inner>(?![\s./]).{1,999}?(?<![\s/\\]))/.source;
-const WORDS = /(?<inner>[\p{L}\d][^*_/\\\n]{0,999}(?<!\s))/u.source; // one mark is common in commands, so it holds less
-const between = (mark, inner) => new RegExp(`${OPENS}${mark}${inner}${mark}${CLOSES}`, "yu");
+const PHRASE = /(?<inner>(?![\s/]).{1,999}?(?<![\s/\\]))/.source;
+const between = (mark) => new RegExp(`${OPENS}${mark}${PHRASE}${mark}${CLOSES}`, "yu");
 // Brackets belong to a link where they come in pairs.
 const LABEL = /(?<label>(?:[^[\]]|\[[^[\]]{0,99}\]){1,999})/.source;
 const ADDRESS = /(?<url>https?:\/\/(?:[^\s<>"()[\]]|\([^\s()]{0,99}\)|\[[^\s[\]]{0,99}\]){1,4000})/.source;
 
 // Each kind of span, and what it becomes. Their lengths are bounded, so that a long line of stray marks stays quick.
-const SPANS = [
+const STYLES = [
   [/(?<ticks>`{1,3})(?<inner>.{1,999}?)\k<ticks>/y, ({ inner }) => element("code", inner)],
-  [new RegExp(`!?\\[${LABEL}\\]\\(${ADDRESS}\\)`, "y"), ({ label, url }) => link(url, label)],
-  [new RegExp(`${ADDRESS}(?<![.,;:!?'*])`, "y"), ({ url }) => link(url, url)],
-  [between("\\*\\*", PHRASE), ({ inner }) => element("strong", ...spans(inner))],
-  [between("~~", PHRASE), ({ inner }) => element("s", ...spans(inner))],
-  [between("\\*", WORDS), ({ inner }) => element("em", ...spans(inner))],
-  [between("_", WORDS), ({ inner }) => element("em", ...spans(inner))],
+  [between("\\*\\*"), ({ inner }, kinds) => element("strong", ...spans(inner, kinds))],
+  [between("~~"), ({ inner }, kinds) => element("s", ...spans(inner, kinds))],
+];
+const SPANS = [
+  ...STYLES,
+  [new RegExp(`!?\\[${LABEL}\\]\\(${ADDRESS}\\)`, "y"), ({ label, url }) => link(url, spans(label, STYLES))],
+  [new RegExp(`${ADDRESS}(?<![.,;:!?'*])`, "y"), ({ url }) => link(url, [url])],
 ];
 
 export function markdown(text) {
@@ -49,6 +51,7 @@ function blocks(lines, depth) {
 
 function readerFor([line, next = ""], depth) {
   if (FENCE.test(line)) return readCode;
+  if (INDENTED.test(line)) return readIndented;
   if (HEADING.test(line)) return readHeading;
   if (RULE.test(line)) return readRule;
   if (QUOTE.test(line) && depth < MAX_DEPTH) return readQuote;
@@ -75,8 +78,16 @@ function readCode(lines) {
   const closing = new RegExp(`^\\s*${marker}+\\s*$`);
   const code = takeWhile(lines, (line) => !closing.test(line)).map((line) => dedent(line, indent.length));
   lines.shift();
-  return element("pre", element("code", code.join("\n")));
+  return codeBlock(code.join("\n"));
 }
+
+function readIndented(lines) {
+  const own = takeWhile(lines, (line) => line.trim() === "" || INDENTED.test(line));
+  const code = own.map((line) => line.replace(INDENTED, "")).join("\n");
+  return codeBlock(code.trimEnd());
+}
+
+const codeBlock = (code) => element("pre", copyButton(code), element("code", code));
 
 function readHeading(lines) {
   const { marks, title } = HEADING.exec(lines.shift()).groups;
@@ -108,36 +119,33 @@ function readList(lines, depth) {
   }
 }
 
+/** In a row with too many pipes, nobody can tell which belong to a command. So it is shown as it was written. */
 function readTable(lines) {
-  const [head, _rule, ...body] = takeWhile(lines, (line) => line.includes("|"));
-  const row = (line, tag) => {
-    const inside = line.trim().replace(/^\||\|$/g, "");
-    const cells = inside.split(/(?<!\\)\|/).map((cell) => element(tag, ...spans(cell.trim())));
-    return element("tr", ...cells);
-  };
+  const [head, rule, ...body] = takeWhile(lines, (line) => line.includes("|"));
+  const cellsOf = (line) => `${line.trim().replace(/^\||\|$/g, "")} |`.match(CELL).map((cell) => cell.slice(0, -1));
+  const colSpan = cellsOf(rule).length;
+  function row(line, tag) {
+    if (cellsOf(line).length > colSpan) return element("tr", Object.assign(element(tag, line), { colSpan }));
+    return element("tr", ...cellsOf(line).map((cell) => element(tag, ...spans(cell.trim().replaceAll("\\|", "|")))));
+  }
   return element("table", row(head, "th"), ...body.map((line) => row(line, "td")));
 }
 
-function spans(text) {
+function spans(text, kinds = SPANS) {
   const made = [];
   let plainFrom = 0;
-  for (const { index } of text.matchAll(/[`![*_~]|http/g)) {
-    const span = index >= plainFrom && spanAt(text, index);
-    if (!span) continue;
-    made.push(text.slice(plainFrom, index), span.node);
-    plainFrom = index + span.length;
+  for (const { index } of text.matchAll(/[`![*~]|http/g)) {
+    for (const [pattern, make] of kinds) {
+      pattern.lastIndex = index;
+      const match = index >= plainFrom && pattern.exec(text);
+      if (!match) continue;
+      made.push(text.slice(plainFrom, index), make(match.groups, kinds));
+      plainFrom = index + match[0].length;
+    }
   }
   return [...made, text.slice(plainFrom)];
 }
 
-function spanAt(text, index) {
-  for (const [pattern, make] of SPANS) {
-    pattern.lastIndex = index;
-    const match = pattern.exec(text);
-    if (match) return { node: make(match.groups), length: match[0].length };
-  }
-}
-
-function link(url, label) {
-  return Object.assign(element("a", label), { href: url, title: url, target: "_blank", rel: "noopener noreferrer" });
+function link(href, label) {
+  return Object.assign(element("a", ...label), { href, title: href, target: "_blank", rel: "noopener noreferrer" });
 }

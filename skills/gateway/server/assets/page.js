@@ -1,8 +1,8 @@
 // The page's controls, and its one connection to the server. The other scripts each draw one part.
 
 import { api, get, hearEvents, sessionInAddress } from "./api.js";
-import { chatFollower, showUnheard, tell } from "./chat.js";
-import { adopt, hear, open, showIdle, shown } from "./conversation.js";
+import { chatFollower, note, showUnheard, tell } from "./chat.js";
+import { hear, keepDraft, open, rename, showIdle, shown } from "./conversation.js";
 import { $, element, keepFocus } from "./dom.js";
 import { listConversations } from "./list.js";
 
@@ -19,7 +19,6 @@ const PUPPET_PROMPTS = {
 let isSending = false;
 let connection = new AbortController();
 
-const keepDraft = () => sessionStorage.setItem("draft", $("prompt").value);
 const reporting = (action) => (event) => action(event).catch((error) => tell(error.message));
 
 async function showInfo() {
@@ -28,10 +27,8 @@ async function showInfo() {
   const who = isPuppet ? "No real model: a puppet that does as you say" : model;
   $("info").replaceChildren(`${who}, in `, element("b", workspace.split(/[\\/]/).at(-1) || workspace));
   $("info").title = workspace;
-  const buttons = Object.entries(isPuppet ? PUPPET_PROMPTS : {}).map(([label, prompt]) => {
-    return Object.assign(element("button", label), { title: prompt, onclick: reporting(() => send(prompt)) });
-  });
-  $("examples").replaceChildren(...buttons);
+  const example = ([label, prompt]) => Object.assign(element("button", label), { title: prompt, value: prompt });
+  $("examples").replaceChildren(...Object.entries(isPuppet ? PUPPET_PROMPTS : {}).map(example));
 }
 
 async function switchTo(session) {
@@ -81,9 +78,9 @@ async function send(text) {
   isSending = true;
   try {
     getSelection().removeAllRanges();
-    chatFollower.toEnd();
-    const hasSteered = shown.running && (await steer(text));
-    if (!hasSteered) await startRun(text);
+    chatFollower.follow();
+    if (text.trim() === "/help") tell((await get("help")).text, note);
+    else if (!shown.running || !(await steer(text))) await startRun(text);
     // Only now, so that a refused message is not lost. What was typed meanwhile is kept too.
     if ($("prompt").value.startsWith(text)) $("prompt").value = $("prompt").value.slice(text.length);
     keepDraft();
@@ -106,8 +103,12 @@ async function steer(text) {
 }
 
 async function startRun(prompt) {
-  if (!shown.session) adopt(crypto.randomUUID());
-  const response = await api("POST", "chat", { prompt, session: shown.session });
+  const isNew = !shown.session;
+  if (isNew) rename(crypto.randomUUID());
+  const response = await api("POST", "chat", { prompt, session: shown.session }).catch((error) => {
+    if (isNew) rename("");
+    throw error;
+  });
   await response.body.cancel(); // the run goes on, and we hear it on the one connection
 }
 
@@ -118,6 +119,7 @@ async function deleteConversation() {
 }
 
 function goTo(session) {
+  chatFollower.follow();
   showPane("chat");
   keepFocus();
   return switchTo(session);
@@ -127,26 +129,28 @@ async function upload() {
   const [file] = $("file").files;
   $("file").value = "";
   await api("PUT", `files/${encodeURIComponent(file.name)}`, file);
-  tell(`${file.name} is in the workspace.`, { isProblem: false });
+  tell(`${file.name} is in the workspace.`, note);
 }
 
 function showPane(pane) {
   document.body.dataset.pane = pane;
   $("show-chat").ariaPressed = pane === "chat";
   $("show-timeline").ariaPressed = pane === "timeline";
+  $(pane).focus();
+  listConversations(); // a reminder may have come into view
 }
 
 $("form").onsubmit = (event) => {
   event.preventDefault();
   reporting(send)($("prompt").value);
 };
-$("prompt").value = sessionStorage.draft ?? "";
 $("prompt").oninput = keepDraft;
 $("prompt").onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   $("form").requestSubmit();
 };
+$("examples").onclick = reporting(({ target }) => send(target.value ?? ""));
 $("cancel").onclick = reporting(() => api("POST", "cancel", { session: shown.session }));
 $("conversations").onchange = reporting(() => switchTo($("conversations").value));
 $("elsewhere").onclick = reporting(() => goTo($("elsewhere").value));

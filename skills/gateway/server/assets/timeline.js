@@ -6,27 +6,23 @@ import { gistOf, labelOf, roleOf } from "./labels.js";
 import { windowBar } from "./window.js";
 
 const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, End: Infinity, Home: -Infinity };
-const FROM_TRACE = `Read from the trace, so it lacks the rows for memory, skills, the system prompt, each request's \
-size and body, raw replies, checks, approvals and saved lines.`;
+const FROM_TRACE = "Read from the trace, so it lacks the rows for memory, skills, approvals and other details.";
 
 const list = $("timeline");
-export const timelineFollower = new Follower(list);
+const follower = new Follower(list);
 let rows = []; // each is {event, label, node}, and one about a request also has `sent`: the event that measured it
 let chosen;
-let latest = {}; // of the run being drawn: its first row, group, step, key, tool and request
-let runs = 0;
+let latest = {}; // of the run being drawn: its first row, group, step and request
 
 export function addToTimeline(event) {
-  if (event.type === "text" || event.type === "reasoning") return;
   if (event.type === "user" || !latest.group) startRun(event);
   if (event.type === "request" && event.step !== latest.step) startGroup(`Step ${event.step}`);
   if (event.type === "final") startGroup("The end");
-  if (event.type === "tool_call") latest.tool = event.name;
 
   const row = { event, node: element(`div.row.${roleOf(event)}`) };
   Object.assign(row.node, { id: `row-${rows.length}`, role: "option", onclick: () => open(row) });
-  draw(row, labelOf(event, latest));
-  if (event.type === "request") Object.assign(latest, { step: event.step, key: event.key, request: row });
+  draw(row, labelOf(event));
+  if (event.type === "request") Object.assign(latest, { step: event.step, request: row });
   if (event.window) addWindow(row);
   latest.firstRow ??= row;
   latest.group.append(row.node);
@@ -41,13 +37,13 @@ function draw(row, label) {
 }
 
 function startRun({ job, text = "", number }) {
-  runs++;
-  const heading = element("h3", `Run ${runs}: ${job ? "a scheduled job" : brief(text, 30)}`);
+  const title = job ? "a scheduled job" : brief(text, 30);
+  const heading = element("h3", `Run ${list.querySelectorAll("h3").length + 1}: ${title}`);
   list.append(heading);
   if (!number) list.append(element("p.note", FROM_TRACE));
-  latest = { key: 0 };
+  latest = {};
   startGroup("Getting ready");
-  if (!chosen) timelineFollower.followUpTo(heading); // a reader who is busy here is left alone
+  follower.follow(heading);
 }
 
 function startGroup(title) {
@@ -59,7 +55,6 @@ function startGroup(title) {
 function addWindow(row) {
   row.sent = row.event;
   row.node.append(windowBar(row.event.window));
-  if (!latest.request) return;
   latest.request.sent = row.event;
   if (row.event.data.isAside) draw(latest.request, `Step ${latest.step}: asked a side question`);
 }
@@ -68,6 +63,7 @@ function addWindow(row) {
 function open(row) {
   document.body.dataset.pane = "inspector";
   choose(row);
+  $("back").focus();
 }
 
 function choose(row) {
@@ -76,7 +72,7 @@ function choose(row) {
   row.node.setAttribute("aria-selected", "true");
   list.setAttribute("aria-activedescendant", row.node.id);
   row.node.scrollIntoView({ block: "nearest" });
-  timelineFollower.following = false;
+  follower.following = false;
   inspect(row);
 }
 
@@ -90,17 +86,16 @@ export function clearTimeline() {
   rows = [];
   chosen = undefined;
   latest = {};
-  runs = 0;
-  list.replaceChildren();
+  for (const part of [list, $("heading"), $("facts")]) part.replaceChildren();
   list.removeAttribute("aria-activedescendant");
-  inspect(undefined);
 }
 
 $("previous").onclick = () => move(-1);
 $("next").onclick = () => move(1);
 list.onkeydown = (press) => {
-  if (press.key === "Enter" && chosen) open(chosen);
-  if (!MOVES[press.key] || press.altKey || press.metaKey) return;
+  const isOpening = press.key === "Enter" && chosen;
+  if (!(isOpening || MOVES[press.key]) || press.altKey || press.metaKey) return;
   press.preventDefault();
-  move(MOVES[press.key]);
+  if (isOpening) open(chosen);
+  else move(MOVES[press.key]);
 };

@@ -1,0 +1,13 @@
+// What the page answers to /help. No model is asked.
+
+import { type Agent, findSkills } from "../../../agent-loop-mini.ts";
+import { isForUser } from "../../companions/skill-bodies/extension.ts";
+
+const USAGE = `Enter sends, and Shift+Enter starts a new line. A message that is sent during a run steers it.
+New starts another conversation, and Upload puts a file in the workspace.
+Each row of the timeline is an event: choose one to see its code and its data.`;
+
+export function helpFor(agent: Agent): string {
+  const skills = findSkills(agent).filter((skill) => isForUser(skill) && !skill.off);
+  return [USAGE, ...skills.map(({ name, description }) => `/${name}: ${description}`)].join("\n");
+}
