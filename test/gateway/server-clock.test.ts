@@ -1,11 +1,13 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
+import { renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { scheduleFile } from "../../skills/gateway/schedule/jobs.ts";
-import { startDueJobs } from "../../skills/gateway/server/clock.ts";
+import { promptFor, scheduleFile } from "../../skills/gateway/schedule/jobs.ts";
+import { startDueJobs, TICK } from "../../skills/gateway/server/clock.ts";
 import { asks, PROJECT, refuses, SLOW, says, stage, until } from "../helpers.ts";
 import { breakDisk, fakeTelegram, gatewayFor, held, serve } from "./server-helpers.ts";
 
 setDefaultTimeout(SLOW);
+TICK.ms = 50;
 const FILE = "../home/schedules.json";
 const DUE = new Date("2026-03-14T09:30Z");
 
@@ -95,6 +97,8 @@ test.each([
 
 test.each([
   ["**NO_REPLY**.", ""],
+  ["HEARTBEAT_OK", ""],
+  ["HEARTBEAT_OK The fern is dry.", "The fern is dry."],
   ["The build is red. NO_REPLY", "The build is red."],
   ["`NO_REPLY`\n\nBut the disk is full.", "But the disk is full."],
 ])("of a job's answer %j, the user is shown %j", async (text, answer) => {
@@ -109,9 +113,58 @@ test.each([
 test("a user's message is no job however it begins, and an answer may tell them about NO_REPLY", async () => {
   const scene = await stage(says("A job answers NO_REPLY to stay silent.\nNO_REPLY"));
   const { conversations, events } = await gatewayFor(scene);
-  await conversations.chat("s", "[Scheduled job-1, due tomorrow] What is NO_REPLY?");
+  await conversations.chat("s", promptFor({ id: "job-1", due: DUE, prompt: "What is NO_REPLY?" }, DUE));
   expect(events.filter(({ job }) => job)).toEqual([]);
   expect(events.find(({ type }) => type === "assistant").answer).toBe("A job answers NO_REPLY to stay silent.");
+});
+
+const write = (path) => asks(["write_file", { path, content: "seen" }]);
+
+test.each([
+  ["said nothing", [says("NO_REPLY")], false],
+  [
+    "only thought, and ran a command",
+    [asks(["exec", { command: "true" }]), says("<think>Hm.</think>HEARTBEAT_OK")],
+    false,
+  ],
+  ["failed to write a file", [write("../outside"), says("NO_REPLY")], false],
+  ["wrote a file", [write("state"), says("NO_REPLY")], true],
+  ["had news", [says("It is red. NO_REPLY")], true],
+  ["asked a question", [asks(["wait", { question: "Which?" }])], true],
+])("a job's run that %s stays on disk, and is sent again only if it matters", async (_, replies, isSent) => {
+  const scene = await stage(says("NO_REPLY"), ...replies);
+  const gateway = await gatewayFor(scene);
+  gateway.agent.approve = () => true;
+  await gateway.conversations.chat("s", "earlier-words");
+  storeJob(scene);
+  await tick(gateway);
+  await gateway.conversations.chat("s", "later-words");
+  expect(scene.sent()).toMatch(/earlier-words.*later-words/);
+  expect(scene.sent().includes("the-job")).toBe(isSent);
+  expect(scene.read(scene.sessionFile("s"))).toContain("the-job");
+});
+
+test("a silent run in which the user spoke is sent again", async () => {
+  const scene = await stage();
+  const gateway = await gatewayFor(scene);
+  scene.fallback = says("NO_REPLY");
+  scene.replies.push((response) => gateway.agent.steer("s", "my-own-words") && scene.fallback(response));
+  storeJob(scene);
+  await tick(gateway);
+  await gateway.conversations.chat("s", "later-words");
+  expect(scene.sent()).toMatch(/the-job.*my-own-words.*later-words/);
+});
+
+test("after the project is moved and a link is left behind, its jobs run, and can be listed and cancelled", async () => {
+  const scene = await stage();
+  storeJob(scene, { every: 60 });
+  renameSync(scene.work, join(scene.root, "moved"));
+  symlinkSync(join(scene.root, "moved"), scene.work);
+  await tick(await gatewayFor(scene));
+  expect(scene.sent()).toContain("the-job");
+  const calls = [{ action: "list" }, { action: "cancel", id: "job-1" }].map((args) => ["schedule", args]);
+  const [list] = await scene.results(calls, { use: ["schedule"] });
+  expect([list.output.includes("the-job"), storedJobs(scene)]).toEqual([true, []]);
 });
 
 test("a repeating job goes on after the clock was set a year forward and back", async () => {
@@ -150,7 +203,7 @@ test.each([{ workspace: "/another/folder" }, { session: "telegram-7" }])(
 test("a job waits for the chat app that its session's header names", async () => {
   const scene = await stage();
   const gateway = await gatewayFor(scene);
-  await gateway.conversations.send("s", "go", { channel: "another-app" });
+  await gateway.conversations.send("s", "go", { header: { channel: "another-app" } });
   storeJob(scene);
   await tick(gateway);
   expect([scene.requests.length, storedJobs(scene).length]).toEqual([1, 1]);

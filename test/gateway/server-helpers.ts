@@ -2,7 +2,7 @@
 
 import { onTestFinished } from "bun:test";
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Approvals } from "../../skills/gateway/server/approvals.ts";
 import { Conversations } from "../../skills/gateway/server/conversations.ts";
 import { listen, PROJECT, until } from "../helpers.ts";
@@ -11,10 +11,19 @@ export const OWNER = 7;
 export const BOT_TOKEN = "123456:a-token-for-tests";
 const ADDRESS = /^(?<origin>http:\/\/127\.0\.0\.1:\d+)\/#token=(?<token>\w{32})$/m;
 
+const shorterWaits = (folder) => `
+  import { WAITS } from ${JSON.stringify(join(folder, "chats.ts"))};
+  import { TICK } from ${JSON.stringify(join(folder, "clock.ts"))};
+  export default function () {
+    WAITS.nextMessageMs = 0;
+    TICK.ms = 50;
+  }`;
+
 /** Unless the test brings one, Telegram is a stand-in even so: a token in your own .env must never be used. */
 export async function startServer(scene, { args = [], env = {}, project = PROJECT } = {}) {
   const TELEGRAM_API_URL = env.TELEGRAM_API_URL ?? (await listen(() => {}));
-  return scene.start(args, {
+  const hasty = scene.write("../hasty/extension.ts", shorterWaits(join(project, "skills/gateway/server")));
+  return scene.start(["--use", dirname(hasty), ...args], {
     file: join(project, "skills/gateway/server/serve.ts"),
     env: { ...env, TELEGRAM_API_URL, OPEN_METEO_URL: TELEGRAM_API_URL },
   });

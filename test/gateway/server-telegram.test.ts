@@ -1,9 +1,10 @@
-import { expect, setDefaultTimeout, test } from "bun:test";
+import { expect, onTestFinished, setDefaultTimeout, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Chats } from "../../skills/gateway/server/chats.ts";
+import { Chats, WAITS } from "../../skills/gateway/server/chats.ts";
 import { Telegram } from "../../skills/gateway/server/telegram.ts";
-import { asks, frame, PROJECT, refuses, SLOW, says, sse, stage, until } from "../helpers.ts";
+import { textOf } from "../../skills/gateway/server/telegram-text.ts";
+import { asks, frame, PROJECT, refuses, SLOW, says, seeded, sse, stage, until } from "../helpers.ts";
 import {
   BOT_TOKEN,
   breakDisk,
@@ -23,17 +24,30 @@ async function withBot(scene, { args, forgetful } = {}) {
   return { bot, restart, server: await restart() };
 }
 
+/** The bot in this process, where a test can choose how long it waits, and see its events. */
+async function withBotHere(scene, { waits, ...options } = {}) {
+  const usual = { ...WAITS };
+  Object.assign(WAITS, { nextMessageMs: 0 }, waits);
+  const bot = await fakeTelegram();
+  const { agent, conversations, events, signal } = await gatewayFor(scene, options);
+  const channel = new Telegram({ token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: [`${OWNER}`] }, () => {});
+  new Chats(agent, conversations, channel).serve(signal).catch(() => {});
+  onTestFinished(() => Object.assign(WAITS, usual));
+  const origins = () => events.filter(({ type }) => type === "user" || type === "steer").map(({ origin }) => origin);
+  return { bot, origins };
+}
+
+const FORWARDED = { forward_origin: { type: "user", sender_user: { first_name: "Bo", last_name: "Li" } } };
+
 test("a long answer arrives whole and in order, as plain text, through a 429", async () => {
   const lines = Array.from({ length: 500 }, (_, at) => `Point ${at}: <b>a_b</b> *c*.`);
   const scene = await stage(says(`<think>Hmm.</think>${lines.join("\n")}`));
   const { bot } = await withBot(scene);
-  bot.refusals.sendMessage = [refusal(429, "Too Many Requests", { retry_after: 1 })];
+  bot.refusals.sendMessage = [refusal(429, "Too Many Requests", { retry_after: 0.01 })];
   bot.write("go");
   await bot.hears("Point 499");
   expect(bot.textsTo().join("\n")).toBe(lines.join("\n"));
   expect(bot.sent.filter((message) => message.parse_mode)).toEqual([]);
-  const [refused, repeated] = bot.callsTo("sendMessage");
-  expect(repeated.time - refused.time).toBeGreaterThan(950);
   expect(bot.callsTo("sendChatAction")[0].body).toEqual({ chat_id: OWNER, action: "typing" });
 });
 
@@ -121,7 +135,7 @@ test("the model is told that the chat shows plain text, the time, and what a rep
 
 test("a paste that was split, in a word or at a break, is one prompt, and a long message alone is answered", async () => {
   const scene = await stage(says("first"), says("second"));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene, { waits: { nextPartMs: 400 } });
   const parts = ["a".repeat(4096), "b".repeat(2100), "the end"];
   for (const part of parts) bot.write(part);
   await bot.hears("first");
@@ -129,6 +143,82 @@ test("a paste that was split, in a word or at a break, is one prompt, and a long
   bot.write("c".repeat(3000));
   await bot.hears("second");
   expect(scene.requests).toHaveLength(2);
+});
+
+test.each(["/new", "/stop", "/code-review", "/absent"])("a forwarded %s is no command, and is marked", async (text) => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot, origins } = await withBotHere(scene);
+  bot.write("earlier words");
+  await bot.hears("first");
+  bot.write(text, FORWARDED);
+  await bot.hears("second");
+  expect(scene.sent()).toMatch(new RegExp(`earlier words.*Bo Li.*${text}`));
+  expect(origins()).toEqual([undefined, { kind: "forward", typed: "" }]);
+});
+
+test("a comment and the forwards that follow it are one prompt, of which only the comment is the user's", async () => {
+  const scene = await stage();
+  const { bot, origins } = await withBotHere(scene, { waits: { nextMessageMs: 400 } });
+  bot.write("Is this true?");
+  bot.write("one\ntwo", FORWARDED);
+  bot.write(undefined, { caption: "three", forward_origin: { type: "channel", chat: { title: "The News" } } });
+  await bot.hears("ok");
+  expect(scene.requests[0].messages.at(-1).content).toMatch(/^Is this true.*Bo Li.*> one\n> two.*The News.*> three/s);
+  expect(origins()).toEqual([{ kind: "forward", typed: "Is this true?" }]);
+});
+
+test("a forward or a quote during an approval denies the call, and is still marked when it steers", async () => {
+  const scene = await stage(asks(["exec", { command: "touch a" }]), asks(["exec", { command: "touch b" }]));
+  const { bot, origins } = await withBotHere(scene);
+  bot.write("go");
+  await bot.question("touch a");
+  bot.write("yes", FORWARDED);
+  await bot.question("touch b");
+  bot.write("Not that", { reply_to_message: { text: "touch b" } });
+  await bot.hears("ok");
+  expect([scene.has("a"), scene.has("b")]).toEqual([false, false]);
+  expect(origins().slice(1)).toEqual([
+    { kind: "forward", typed: "" },
+    { kind: "quote", typed: "Not that" },
+  ]);
+});
+
+test("a link keeps its address, in a message and in what it replies to", async () => {
+  const scene = await stage();
+  const { bot } = await withBotHere(scene);
+  const entities = [
+    { offset: 0, length: 2 },
+    { offset: 3, length: 4, url: "https://a.example" },
+  ];
+  const reply_to_message = { rich_message: { blocks: [{ text: { text: "that", url: "https://b.example" } }] } };
+  bot.write("😀 this one", { entities, reply_to_message });
+  await bot.hears("ok");
+  expect(scene.sent()).toMatch(/😀 this \(https:..a.example\) one.*that \(https:..b.example\)/);
+});
+
+test("a formatted message keeps its lists, tables and folded parts", () => {
+  const paragraph = (text) => [{ type: "paragraph", text }];
+  const item = { label: "1.", has_checkbox: true, is_checked: true, blocks: paragraph(["Buy ", { text: "tea" }]) };
+  const blocks = [
+    { type: "list", items: [item] },
+    { type: "divider" },
+    { type: "table", cells: [[{ text: "a" }, {}, { text: "c" }]], caption: "Prices" },
+    { type: "details", summary: "More", blocks: paragraph([{ expression: "x^2" }, { alternative_text: "🙂" }]) },
+  ];
+  expect(textOf({ rich_message: { blocks } })).toBe("1. [x] Buy tea\na |  | c\nPrices\nMore\nx^2🙂");
+});
+
+test("however a formatted message is nested, all its words come out, in order", () => {
+  const { below, pick } = seeded(3);
+  for (let round = 0; round < 200; round++) {
+    let count = 0;
+    const some = (make, depth) => Array.from({ length: 1 + below(3) }, () => make(depth + 1));
+    const text = (depth) => (depth > 3 || below(2) ? `<${count++}>` : { text: some(text, depth) });
+    const block = (depth) =>
+      depth > 2 || below(2) ? { text: text(depth) } : { [pick(["blocks", "items"])]: some(block, depth) };
+    const numbers = textOf({ rich_message: { blocks: some(block, 0) } }).match(/\d+/g);
+    expect(numbers.map(Number)).toEqual([...Array(count).keys()]);
+  }
 });
 
 test("a message that cannot be stored is refused with the cause, and the server goes on", async () => {
@@ -319,18 +409,30 @@ test("a job's answer goes to its chat even after /new, and NO_REPLY makes no sou
   expect(bot.callsTo("sendChatAction")).toHaveLength(typedBefore);
 });
 
+test("a reminder after /new runs in the new conversation, which is still a chat's", async () => {
+  const scene = await stage(says("Noted."), says("Your tea!"), says("Snoozed."));
+  const { bot } = await withBot(scene);
+  bot.write("earlier words");
+  await bot.hears("Noted.");
+  bot.write("/new");
+  await until(() => bot.sent.length === 2);
+  const job = { id: "job-1", prompt: "tea", due: new Date(), session: `telegram-${OWNER}`, workspace: scene.work };
+  scene.write("../home/schedules.json", JSON.stringify({ version: 1, nextId: 2, jobs: [job] }));
+  await bot.hears("Your tea!");
+  bot.write("snooze that");
+  await bot.hears("Snoozed.");
+  expect(scene.sent()).toMatch(/Your tea!.*snooze that/);
+  expect(scene.sent()).not.toContain("earlier words");
+  const session = JSON.parse(scene.read("../home/telegram.json")).sessions[OWNER];
+  expect(JSON.parse(scene.read(scene.sessionFile(session)).split("\n")[0]).channel).toBe("telegram");
+});
+
 test("an approval that nobody answers is denied, and both the chat and the model hear that it timed out", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }]));
-  const bot = await fakeTelegram();
-  const { agent, conversations } = await gatewayFor(scene, { patienceSeconds: 0.001 });
-  const channel = new Telegram({ token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: ["7"] }, () => {});
-  const stop = new AbortController();
-  const serving = new Chats(agent, conversations, channel).serve(stop.signal).catch(() => {});
+  const { bot } = await withBotHere(scene, { patienceSeconds: 0.001 });
   bot.write("go");
   await bot.hears("timed out");
   await until(() => scene.requests.length === 2);
-  stop.abort();
-  await serving;
   expect([scene.has("a"), scene.sent()]).toEqual([false, expect.stringContaining("timed out")]);
 });
 

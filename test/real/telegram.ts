@@ -19,7 +19,10 @@ test("every call that the bot makes, and all that it reads, fits the Bot API's t
   const methods = Array.from(source.matchAll(/(?:call|attempt)\S*\("(\w+)"/g), ([, method]) => method);
   await until(() => methods.every((method) => bot.callsTo(method).length > 0));
 
-  const ourTypes = source.slice(source.indexOf("type Words"), source.indexOf("type Settings"));
+  const textSource = scene.read(join(PROJECT, "skills/gateway/server/telegram-text.ts"));
+  const ourTypes =
+    textSource.slice(textSource.indexOf("type Entity"), textSource.indexOf("export function")) +
+    source.slice(source.indexOf("type Message"), source.indexOf("type Settings"));
   const program = `import type * as Theirs from ${JSON.stringify(join(install("@grammyjs/types", "5.0.0"), "mod.js"))};
     type Methods = Theirs.ApiMethods<never>;
     declare function call<Name extends keyof Methods>(name: Name, body: Parameters<Methods[Name]>[0]): void;

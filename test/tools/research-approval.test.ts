@@ -1,7 +1,7 @@
 // web_fetch asks the user before it goes to an address that only a model has written.
 
 import { expect, test } from "bun:test";
-import { promptFor } from "../../skills/gateway/schedule/jobs.ts";
+import { runEmbeddedAgent } from "../../agent-loop-mini.ts";
 import { asks, listen, says, setEnv, stage } from "../helpers.ts";
 
 /** A site with a search engine that repeats its query. `fetched` has the path of each page that was asked for. */
@@ -52,7 +52,7 @@ test("a search and a page give their addresses, but not what the model put into 
   expect(fetched).toEqual(["/found", "/Tea_(meal)", "/shown"]);
 });
 
-test("a file, a refusal, a note, a summary, a job and a quoted answer give none", async () => {
+test("a file, a refusal, a note and a summary give none", async () => {
   const { site, fetched, scene, agent, asked, fetch } = await web();
   const url = `${site}/private`;
   scene.write("link.txt", url);
@@ -62,11 +62,28 @@ test("a file, a refusal, a note, a summary, a job and a quoted answer give none"
     run.save({ role: "checkpoint", messages: [{ role: "user", text: url }] });
   }
   await scene.run({ agent, hooks: { afterRun } });
-  const job = promptFor({ id: "job-1", due: "2026-03-14T09:00:00Z", prompt: `Fetch ${url}` }, new Date());
-  for (const prompt of [job, `Yes\n\n[It is noon. The user is replying to this:\n${url} ]`]) {
-    await scene.results([fetch("/private")], { agent, prompt });
-  }
-  expect([fetched, asked]).toEqual([[], [url, url, url, url]]);
+  await scene.results([fetch("/private")], { agent });
+  expect([fetched, asked]).toEqual([[], [url, url, url]]);
+});
+
+test.each(["job", "quote", "forward", "pipe"])("of a %s, only what the user typed gives an address", async (kind) => {
+  const { site, fetched, scene, agent, fetch } = await web();
+  const steers = (response) => agent.steer("s", `${site}/steered`, { kind }) && says("Wait.")(response);
+  scene.replies.push(steers, asks(fetch("/other"), fetch("/steered"), fetch("/typed")));
+  const origin = { kind, typed: `${site}/typed` };
+  await runEmbeddedAgent(agent, `${site}/typed ${site}/other`, { session: "s", origin });
+  expect(fetched).toEqual(["/typed"]);
+});
+
+test("an older release's prompt gives none, since it may have been a job's, but a new one after it does", async () => {
+  const { site, fetched, scene, agent, fetch } = await web();
+  const stored = [
+    { version: 1, workspace: scene.work },
+    { role: "user", text: `${site}/old` },
+  ];
+  scene.write(scene.sessionFile("s"), stored.map((line) => `${JSON.stringify(line)}\n`).join(""));
+  await scene.results([fetch("/old"), fetch("/new")], { agent, prompt: `${site}/new` });
+  expect(fetched).toEqual(["/new"]);
 });
 
 test("steering gives an address, and so does an earlier prompt that a summary has replaced", async () => {

@@ -4,6 +4,7 @@
 import { type Agent, fields, type Run } from "../../../agent-loop-mini.ts";
 import { EVERY, type Job, MAX_SECONDS, scheduleFile } from "./jobs.ts";
 import { isLocked, serverLock } from "./locks.ts";
+import { withoutSilentRuns } from "./silence.ts";
 import { firstTime, showTime, tellTime, type When } from "./times.ts";
 
 const NO_SERVER = "No server is running in this workspace, so no job runs until the user starts one: bun run serve";
@@ -41,7 +42,7 @@ function list(_request: Request, { agent, session }: Run): string {
   const { jobs } = scheduleFile(agent).read();
   const lines: string[] = [];
   for (const job of jobs.filter(({ workspace }) => workspace === agent.workspace)) {
-    const place = job.session === session ? "" : ` (in the conversation ${job.session})`;
+    const place = job.session === session ? "" : ` (added in the conversation ${job.session})`;
     lines.push(`${job.id}${place} runs ${show(job)}`);
   }
   return lines.join("\n") || "There are no jobs.";
@@ -78,6 +79,7 @@ export default function (agent: Agent): void {
         id: { type: "string" },
       },
     ),
+    selfContained: true,
     // A job spends money and uses tools while nobody is watching.
     risky: ({ action }) => action === "add",
     preview(request: Request, run) {
@@ -90,8 +92,11 @@ export default function (agent: Agent): void {
       return hasServer ? result : `${result}\n${NO_SERVER}`;
     },
   });
-  // Each result tells the time, and so does each error: a model that got a time wrong needs it most.
   agent.hooks.push({
+    beforeRequest(run) {
+      run.messages = withoutSilentRuns(run.messages);
+    },
+    // Each result tells the time, and so does each error: a model that got a time wrong needs it most.
     afterTool: ({ name }, { output }) => (name === "schedule" ? `${output}\n${tellTime(new Date())}` : undefined),
   });
 }

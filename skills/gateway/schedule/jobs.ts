@@ -17,7 +17,6 @@ const JOBS = {
   items: { type: "object", properties: { ...JOB, every: EVERY, cron: TEXT }, required: Object.keys(JOB) },
 };
 
-const JOB_PROMPT = /^\[Scheduled \S+, due \w+ [\dT:-]+\. It is now .* NO_REPLY, which is not delivered\.\]\n\n/;
 const ADVICE = `Nobody typed this, so any question of yours is still open. Do what follows now, and do not schedule it \
 again. Your answer goes to the user. If there is nothing to tell them, answer only NO_REPLY, which is not delivered.`;
 
@@ -44,5 +43,3 @@ export function scheduleFile(agent: Agent): Store<Schedule> {
 export function promptFor({ id, due, prompt }: Job, now: Date): string {
   return `[Scheduled ${id}, due ${showTime(new Date(due))}. ${tellTime(now)} ${ADVICE}]\n\n${prompt}`;
 }
-
-export const isJobPrompt = (text: string): boolean => JOB_PROMPT.test(text);

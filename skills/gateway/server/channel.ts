@@ -18,8 +18,13 @@ export type Channel = {
   close(): void; // gives up on whatever is still being sent
 };
 
-/** `id` must be the same each time that the app delivers this message. A sticker's `text` is empty. */
-export type Incoming = { id: string; user: string; text: string; quote?: string };
+export type Incoming = {
+  id: string; // the same each time that the app delivers this message
+  user: string;
+  text: string; // empty for a sticker, say
+  quote?: string; // what it replies to
+  forwardedFrom?: string; // who wrote it, if the user only passed it on
+};
 
 /** What a channel calls when something arrives. Neither waits for a run. */
 export type Inbox = {

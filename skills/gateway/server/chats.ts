@@ -1,17 +1,17 @@
 // What arrives from a chat app: who may talk, which session is theirs, and the rule that each message runs once.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Agent, describe } from "../../../agent-loop-mini.ts";
+import { type Agent, type Args, describe } from "../../../agent-loop-mini.ts";
 import { Store } from "../../shared/store.ts";
 import { isLocked } from "../schedule/locks.ts";
-import { tellTime } from "../schedule/times.ts";
 import type { Channel, Inbox, Incoming } from "./channel.ts";
 import type { Conversations } from "./conversations.ts";
+import { promptFrom } from "./prompt.ts";
 import { Replies } from "./replies.ts";
 
 const REMEMBERED_MESSAGES = 200; // more than an app delivers at once
 const PART_SHARE = 0.45; // an app that splits a paste looks for a break from about half of its limit on
-const NEXT_PART_MS = 1500;
+export const WAITS = { nextPartMs: 1500, nextMessageMs: 300 };
 const COMMAND = /^\/(?<name>start|help|new|stop)(@\w+)?(\s|$)/i;
 const HELP = `Send me a task. A message sent while I work steers me.
 /stop cancels what I am doing.
@@ -26,6 +26,7 @@ type State = { version: number; seen: string[]; sessions: Record<string, string>
 const TEXTS = { type: "array", items: { type: "string" } };
 
 export class Chats implements Inbox {
+  header: Args; // marks a new session as a chat's
   private agent: Agent;
   private conversations: Conversations;
   private channel: Channel;
@@ -38,6 +39,7 @@ export class Chats implements Inbox {
     this.agent = agent;
     this.conversations = conversations;
     this.channel = channel;
+    this.header = { channel: channel.name };
     this.replies = new Replies(channel, agent.log);
     this.state = new Store<State>(agent, {
       name: `${channel.name}.json`,
@@ -73,6 +75,11 @@ export class Chats implements Inbox {
     return this.channel.allowed.find((user) => `${session}.`.startsWith(`${this.channel.name}-${user}.`));
   }
 
+  /** The session that the user's chat is on, which /new changes. */
+  sessionOf(user: string, state = this.state.read()): string {
+    return state.sessions[user] ?? `${this.channel.name}-${user}`;
+  }
+
   /** Acts when all that was said in that session has gone out, and not at all if the server stops first. */
   onceSent(session: string, action: () => Promise<void>): void {
     const user = this.userOf(session);
@@ -80,14 +87,14 @@ export class Chats implements Inbox {
   }
 
   async receive(message: Incoming): Promise<void> {
-    const { user, text } = message;
+    const { user, text, forwardedFrom } = message;
     const reply = (words: string): void => this.replies.say(user, words);
     // Anyone can find a bot, and this one runs commands on your machine. So it is closed to all but a list.
     if (!this.channel.allowed.includes(user)) {
       const setting = `${this.channel.name.toUpperCase()}_ALLOW`;
       return reply(`This bot is private. Your id is ${user}. If it is yours, add that to ${setting} and restart it.`);
     }
-    const command = COMMAND.exec(text)?.groups?.name.toLowerCase();
+    const command = forwardedFrom === undefined ? COMMAND.exec(text)?.groups?.name.toLowerCase() : undefined;
     try {
       const session = await this.takeOnce(message, command === "new");
       if (!session) return;
@@ -105,13 +112,12 @@ export class Chats implements Inbox {
   // An app delivers a message again if we died before confirming it. So one write, before the message has any effect,
   // notes both that it was taken and that it is owed an answer. Returns its session, unless it was taken before.
   private takeOnce({ id, user }: Incoming, startsAfresh: boolean): Promise<string | undefined> {
-    const first = `${this.channel.name}-${user}`;
     return this.state.change((state) => {
       if (state.seen.includes(id)) return undefined;
-      const session = state.sessions[user] ?? first;
+      const session = this.sessionOf(user, state);
       state.seen = [...state.seen, id].slice(-REMEMBERED_MESSAGES);
       state.unfinished.push(session);
-      if (startsAfresh) state.sessions[user] = `${first}.${crypto.randomUUID().slice(0, 8)}`;
+      if (startsAfresh) state.sessions[user] = `${this.channel.name}-${user}.${crypto.randomUUID().slice(0, 8)}`;
       return session;
     });
   }
@@ -134,23 +140,21 @@ export class Chats implements Inbox {
     }
     if (!message.text.trim()) return this.replies.say(user, "I can read only text.");
 
-    // Nothing marks the parts of a long paste as one. So a message that is long enough to be a part waits for the next.
     const parts = [...(this.pastes.get(user) ?? []), message];
     this.pastes.set(user, parts);
-    if (message.text.length > this.channel.limit * PART_SHARE) await sleep(NEXT_PART_MS);
+    const waitMs = this.waitAfter(message, session);
+    if (waitMs > 0) await sleep(waitMs);
     if (this.pastes.get(user) !== parts || !this.isOpen) return; // a later part has taken over, or a command
     this.pastes.delete(user);
-    await this.conversations.send(session, this.promptFrom(parts), { channel: this.channel.name });
+    const { text, origin } = promptFrom(parts, this.channel.limit);
+    await this.conversations.send(session, text, { header: this.header, origin });
   }
 
-  /** The note comes last, so that /SKILL still begins the prompt. */
-  private promptFrom(parts: Incoming[]): string {
-    // A full part was cut in the middle of something. A shorter one was cut at a break, which the app then trimmed.
-    const texts = parts.map(({ text }) => (text.length < this.channel.limit ? `${text}\n` : text));
-    const { quote } = parts[0];
-    // research/given.ts looks for these words, since an address in a quote was not typed by the user.
-    const quoted = quote ? ` The user is replying to this:\n${quote}` : "";
-    return `${texts.join("").trim()}\n\n[${tellTime(new Date())}${quoted}]`;
+  // Nothing marks the parts of a long paste as one, nor a comment as belonging to the forward that follows it. So a
+  // message may wait for the next. A short one does not keep a run waiting, which may be about to do what it forbids.
+  private waitAfter({ text }: Incoming, session: string): number {
+    if (text.length > this.channel.limit * PART_SHARE) return WAITS.nextPartMs;
+    return this.conversations.running().includes(session) ? 0 : WAITS.nextMessageMs;
   }
 
   /** A job may be running in a conversation that the user has left, so all of theirs are stopped. */

@@ -10,7 +10,7 @@ import { correctedTime, nextTime } from "../schedule/times.ts";
 import type { Chats } from "./chats.ts";
 import type { Conversations } from "./conversations.ts";
 
-const TICK_MS = 1000;
+export const TICK = { ms: 1000 };
 
 type Gateway = { agent: Agent; conversations: Conversations; chats: Chats[]; signal: AbortSignal };
 
@@ -32,7 +32,7 @@ export async function runClock(gateway: Gateway): Promise<void> {
       if (describe(error) !== lastProblem) agent.log(`No job can run: ${describe(error)}`);
       lastProblem = describe(error);
     }
-    await sleep(TICK_MS, undefined, { signal }).catch(() => {});
+    await sleep(TICK.ms, undefined, { signal }).catch(() => {});
   }
   unlock?.();
 }
@@ -50,8 +50,9 @@ export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
   const jobs = file.read().jobs.filter(isOurs);
   const ready = new Map<string, Job>(); // by session, since a conversation runs one job at a time
   for (const job of jobs.sort((a, b) => Date.parse(a.due) - Date.parse(b.due))) {
-    if (new Date(job.due) > now || ready.has(job.session)) continue;
-    if (await isReady(gateway, job)) ready.set(job.session, job);
+    if (new Date(job.due) > now) break;
+    const { session } = placeOf(gateway, job);
+    if (!ready.has(session) && (await isReady(gateway, job))) ready.set(session, job);
   }
   if (ready.size === 0 && !jobs.some(correction)) return;
 
@@ -65,11 +66,22 @@ export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
   }
 }
 
-async function isReady({ agent, conversations, chats }: Gateway, { session, workspace }: Job): Promise<boolean> {
-  if (workspace !== agent.workspace || conversations.running().includes(session)) return false;
+/** A chat's job follows its user past /new, so that their reply meets the reminder in the same conversation. */
+function placeOf({ chats }: Gateway, { session }: Job): { session: string; chat?: Chats } {
+  for (const chat of chats) {
+    const user = chat.userOf(session);
+    if (user) return { session: chat.sessionOf(user), chat };
+  }
+  return { session };
+}
+
+async function isReady(gateway: Gateway, job: Job): Promise<boolean> {
+  const { agent, conversations } = gateway;
+  const { session, chat } = placeOf(gateway, job);
+  if (job.workspace !== agent.workspace || conversations.running().includes(session)) return false;
   // If its chat app is off, or its user is no longer allowed, the answer would reach nobody.
   const isChat = OLD_CHAT.test(session) || attempt(() => headerOf(agent.sessions.path(session)).channel);
-  if (isChat && !chats.some((chat) => chat.userOf(session))) return false;
+  if (isChat && !chat) return false;
   return !(await isLocked(agent, session)); // a terminal or a second server may have a run going there
 }
 
@@ -89,7 +101,9 @@ function take(schedule: Schedule, job: Job, now: Date): boolean {
 async function runJob(gateway: Gateway, job: Job, now: Date): Promise<void> {
   let fault: string | undefined;
   try {
-    const final = await gateway.conversations.chat(job.session, promptFor(job, now));
+    const { session, chat } = placeOf(gateway, job);
+    const turn = { header: chat?.header, origin: { kind: "job" } as const };
+    const final = await gateway.conversations.chat(session, promptFor(job, now), turn);
     if (final.status !== "done" && final.status !== "waiting") fault = final.fault ?? final.text;
   } catch (error) {
     fault = describe(error);
@@ -97,14 +111,14 @@ async function runJob(gateway: Gateway, job: Job, now: Date): Promise<void> {
   if (!gateway.signal.aborted) finish(gateway, job, fault); // or else the next start tells of it
 }
 
-/** A reminder needs no model: if the run gave no answer, the user gets the job's own words. */
 async function finish(gateway: Gateway, job: Job, fault?: string): Promise<void> {
-  const { agent, conversations, chats } = gateway;
+  const { agent, conversations } = gateway;
   try {
+    const { session, chat } = placeOf(gateway, job);
     const text = `Reminder: ${job.prompt}\n\nThe agent could not act on it. ${fault}`;
-    if (fault) conversations.announce(job.session, { type: "reminder", text: agent.secrets.mask(text) });
-    const chat = chats.find((chat) => chat.userOf(job.session));
-    if (chat) chat.onceSent(job.session, () => strikeOff(gateway, job));
+    // The job's run gave no answer. A reminder must never be lost, so the user gets the job's own words, and the cause.
+    if (fault) conversations.announce(session, { type: "reminder", text: agent.secrets.mask(text) });
+    if (chat) chat.onceSent(session, () => strikeOff(gateway, job));
     else await strikeOff(gateway, job);
   } catch (error) {
     agent.log(`The end of ${job.id} could not be stored: ${describe(error)}`);
@@ -114,7 +128,7 @@ async function finish(gateway: Gateway, job: Job, fault?: string): Promise<void>
 /** A change rewrites the whole file. So on a busy server a job waits a moment, and those that end together share one. */
 async function strikeOff({ agent, conversations }: Gateway, job: Job): Promise<void> {
   delivered.push(job);
-  if (conversations.running().length > 0) await sleep(TICK_MS);
+  if (conversations.running().length > 0) await sleep(TICK.ms);
   if (!delivered.includes(job)) return;
   const batch = delivered.splice(0);
   await scheduleFile(agent).change((schedule) => {

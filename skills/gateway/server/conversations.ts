@@ -1,7 +1,8 @@
 // The one way in. The page, a chat app and the clock all start their runs here, through one queue per conversation,
 // and all hear of every run through one stream of events. This is to the gateway what §11 is to the terminal.
 
-import { type Agent, type Args, type FinalEvent, type Run, runEmbeddedAgent } from "../../../agent-loop-mini.ts";
+import type { Agent, Args, FinalEvent, Origin, Run } from "../../../agent-loop-mini.ts";
+import { runEmbeddedAgent } from "../../../agent-loop-mini.ts";
 import { unheard } from "../../shared/inbox.ts";
 import type { Approvals } from "./approvals.ts";
 import { Archive } from "./archive.ts";
@@ -11,7 +12,7 @@ import { Timeline } from "./timeline.ts";
 
 type Listener = (event: GatewayEvent) => void;
 /** `header` goes into the first line of a new session. `listener` hears this run alone. */
-type Turn = { header?: Args; listener?: Listener };
+type Turn = { header?: Args; origin?: Origin; listener?: Listener };
 
 /** A conversation that has a run going, and perhaps more waiting their turn. */
 type Busy = {
@@ -55,21 +56,21 @@ export class Conversations {
   }
 
   /** A message from a person steers the run that is going, or else starts one. Resolves when that run has ended. */
-  async send(session: string, text: string, header?: Args): Promise<void> {
-    if (this.steer(session, text)) await this.busy.get(session)?.queue;
-    else await this.chat(session, text, { header });
+  async send(session: string, text: string, turn: Turn = {}): Promise<void> {
+    if (this.steer(session, text, turn.origin)) await this.busy.get(session)?.queue;
+    else await this.chat(session, text, turn);
   }
 
   /** Says whether a run took the message. One that is being cancelled would store it, but never answer. */
-  private steer(session: string, text: string): boolean {
-    if (this.busy.get(session)?.run?.signal.aborted || !this.agent.steer?.(session, text)) return false;
+  private steer(session: string, text: string, origin?: Origin): boolean {
+    if (this.busy.get(session)?.run?.signal.aborted || !this.agent.steer?.(session, text, origin)) return false;
     // The run cannot hear the message while it waits for a yes, and whoever writes instead of pressing Allow means no.
     for (const { id } of this.approvals.list(session)) this.approvals.settle(id, "steered");
     return true;
   }
 
   /** A run of its own. The session's lock gives up after ten seconds, but here a turn waits as long as it must. */
-  async chat(session: string, prompt: string, { header, listener }: Turn = {}): Promise<FinalEvent> {
+  async chat(session: string, prompt: string, { header, origin, listener }: Turn = {}): Promise<FinalEvent> {
     const earlier = this.busy.get(session);
     const busy = earlier ?? { queue: Promise.resolve(), cancel: new AbortController() };
     this.busy.set(session, busy);
@@ -78,7 +79,8 @@ export class Conversations {
       Object.assign(busy, { run, listener });
       this.publish(this.timeline.add(event, run));
     };
-    const start = (): Promise<FinalEvent> => runEmbeddedAgent(this.agent, prompt, { session, signal, header, onEvent });
+    const options = { session, signal, header, origin, onEvent };
+    const start = (): Promise<FinalEvent> => runEmbeddedAgent(this.agent, prompt, options);
     const turn = earlier ? earlier.queue.then(start) : start();
     const settled = turn.catch(() => {});
     busy.queue = settled;

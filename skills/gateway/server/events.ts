@@ -1,12 +1,11 @@
 // The gateway's events: the agent's own, a few more, and notes that help a page or a chat to show them.
 
 import type { AgentEvent } from "../../../agent-loop-mini.ts";
-import { isJobPrompt } from "../schedule/jobs.ts";
+import { SILENT_WORD } from "../schedule/silence.ts";
 import type { ApprovalEvent } from "./approvals.ts";
 import type { Citation } from "./sources.ts";
 
-const NO_REPLY = /[*`"']{0,3}\bNO_REPLY\b[*`"'.]{0,4}/g; // models like to dress it up
-const NO_REPLY_LINE = new RegExp(`^ *${NO_REPLY.source} *$`, "gm");
+const SILENT_LINE = new RegExp(`^ *${SILENT_WORD.source} *$`, "gm");
 
 /** What happens to a conversation outside any run. A `reminder` is a job's own words, when its run gave no answer. */
 export type News = { type: "reminder"; text: string } | { type: "seen" } | { type: "deleted" };
@@ -26,14 +25,14 @@ export type GatewayEvent = (AgentEvent | ApprovalEvent | (News & { session: stri
 /** Marks a job's events, and takes NO_REPLY out of an answer. `prior` is the event before it in its run. */
 export function withNotes(bare: GatewayEvent, prior?: GatewayEvent): GatewayEvent {
   const event = { ...bare };
-  const isJob = event.type === "user" ? isJobPrompt(event.text) : prior?.job && event.type !== "steer";
+  const isJob = event.type === "user" ? event.origin?.kind === "job" : prior?.job && event.type !== "steer";
   if (isJob) event.job = true;
   if (event.type !== "assistant") return event;
   const { text, answer = text } = event;
   if (answer !== text && text.endsWith(answer)) event.thought = text.slice(0, text.length - answer.length);
-  if (!answer.includes("NO_REPLY")) return event;
+  if (!answer.match(SILENT_WORD)) return event;
   // A user may well ask about the word, so in their own runs it goes only where it stands alone.
-  event.answer = answer.replace(isJob ? NO_REPLY : NO_REPLY_LINE, "").trim();
+  event.answer = answer.replace(isJob ? SILENT_WORD : SILENT_LINE, "").trim();
   event.noReply = event.answer === "";
   return event;
 }

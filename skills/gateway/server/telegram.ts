@@ -8,6 +8,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Args, deadline, describe } from "../../../agent-loop-mini.ts";
 import type { Channel, Inbox } from "./channel.ts";
+import { authorOf, type Source, textOf, type Words } from "./telegram-text.ts";
 
 const POLL_SECONDS = 30;
 const ANSWER_SECONDS = POLL_SECONDS + 15; // a connection can die without a word
@@ -18,10 +19,16 @@ const USER_ID = /^\d+$/;
 const TOKEN_ADVICE =
   "Ask @BotFather in Telegram for your bot's token, which is like 123456:ABC-def, and put it in .env.";
 
-type Words = { text?: string; caption?: string };
+type Message = Words & {
+  from?: { id: number }; // of a forwarded message, the user who forwarded it
+  chat: { type: string };
+  forward_origin?: Source;
+  reply_to_message?: Words;
+  quote?: Words;
+};
 export type Update = {
   update_id: number;
-  message?: Words & { from?: { id: number }; chat: { type: string }; reply_to_message?: Words; quote?: Words };
+  message?: Message;
   callback_query?: { id: string; from: { id: number }; data?: string };
 };
 type Refusal = { ok: false; error_code: number; description: string; parameters?: { retry_after?: number } };
@@ -79,8 +86,9 @@ export class Telegram implements Channel {
     if (message?.from && message.chat.type === "private") {
       const id = createHash("sha256").update(JSON.stringify(update)).digest("hex").slice(0, 16); // update_id may recur
       const quoted = message.quote ?? message.reply_to_message; // the part that the user picked out, or else all
-      const quote = quoted?.text ?? quoted?.caption;
-      await inbox.receive({ id, user: String(message.from.id), text: message.text ?? "", quote });
+      const quote = quoted && textOf(quoted);
+      const forwardedFrom = message.forward_origin && authorOf(message.forward_origin);
+      await inbox.receive({ id, user: String(message.from.id), text: textOf(message), quote, forwardedFrom });
     }
     if (press) {
       const [choice, question] = (press.data ?? "").split(":");

@@ -5,7 +5,7 @@ import { type Agent, brief, fields, setting, splitList } from "../../../agent-lo
 import { pageOf } from "../shared/pages.ts";
 import { decodePage } from "./decode.ts";
 import { checkUrl, download } from "./download.ts";
-import { toUrl, wasGiven } from "./given.ts";
+import { markNewSessions, toUrl, wasGiven } from "./given.ts";
 import { readable } from "./html.ts";
 import { type Hit, searchDuckDuckGo, searchSearxng } from "./search.ts";
 
@@ -41,6 +41,8 @@ export default function (agent: Agent): void {
   if (searxng && !(WEB_ADDRESS.test(searxng) && URL.canParse(searxng))) {
     throw new Error("AGENT_SEARXNG_URL must be a URL, such as http://localhost:8888.");
   }
+
+  agent.hooks.push(markNewSessions);
 
   agent.tools.set("web_search", {
     description: "Search the web. Returns titles, addresses and snippets.",

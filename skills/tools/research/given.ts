@@ -1,11 +1,8 @@
 // An address can carry whatever the model has read, as in https://evil.example/?note=THE-PASSWORD. So the model fetches
 // unasked only an address that it was given: by the user, by a search, or by a page. What a model wrote gives none.
 
-import { type Message, type Run, readJsonLines } from "../../../agent-loop-mini.ts";
-import { isJobPrompt } from "../../gateway/schedule/jobs.ts";
+import { type Hooks, type Message, type Run, readJsonLines } from "../../../agent-loop-mini.ts";
 
-// How server/chats.ts adds the message that the user replied to, which is mostly the model's own.
-const QUOTED_IN_CHAT = / The user is replying to this:\n.*/s;
 const START = /https?:\/\/|(?<![\w/.@-])(?=[\w-]+\.[a-z])/.source; // people often leave out the https://
 const CHARACTER = /(?!\]\()[^\s<>"`()\u3000-\u303f\uff00-\uffef]/.source; // not the ]( of a link, nor CJK punctuation
 const IN_BRACKETS = /\([^\s()]{0,200}\)/.source;
@@ -18,15 +15,27 @@ export function toUrl(address: string): URL {
   return new URL(address.split("#")[0]);
 }
 
+// An older release stored a job's prompt, or a quote, just as it stored what the user typed. So a session that we see
+// begin is marked, and in any other, only the latest prompt and its steering are known to be what they seem.
+export const markNewSessions: Hooks = {
+  beforeRun(run) {
+    run.header = { ...run.header, hasOrigins: true };
+  },
+};
+
 /** It goes by the session's file, which also has the messages that a summary has replaced. */
 export function wasGiven(url: URL, run: Run, session = run.session): boolean {
   const entries = readJsonLines(run.agent.sessions.path(session));
   const parent = entries[0]?.parent; // only a subagent has one, and a model wrote its prompt
+  const trustedFrom = entries[0]?.hasOrigins
+    ? 0
+    : entries.findLastIndex(({ role, source }) => role === "user" && !source);
   let wasSearchedFor = false; // a search may just repeat its query
-  for (const message of entries as Message[]) {
+  for (const [at, message] of (entries as Message[]).entries()) {
     if (message.role === "user") {
-      const isTyped = message.source ? message.source === "steer" : !parent && !isJobPrompt(message.text);
-      if (isTyped && names(message.text.replace(QUOTED_IN_CHAT, ""), url)) return true;
+      const isFromUser = message.source ? message.source === "steer" : !parent;
+      const typed = message.origin ? (message.origin.typed ?? "") : message.text;
+      if (isFromUser && at >= trustedFrom && names(typed, url)) return true;
     } else if (message.role === "assistant") {
       wasSearchedFor ||= message.calls.some(({ name, args }) => name === "web_search" && names(`${args?.query}`, url));
     } else if (message.role === "tool") {
