@@ -2,6 +2,7 @@
 // send me this prompt". This tool writes the note, and the server's clock (../server/clock.ts) sends the prompt.
 
 import { type Agent, fields, type Run } from "../../../agent-loop-mini.ts";
+import { isThisWorkspace } from "../../shared/sessions.ts";
 import { EVERY, type Job, MAX_SECONDS, scheduleFile } from "./jobs.ts";
 import { isLocked, serverLock } from "./locks.ts";
 import { withoutSilentRuns } from "./silence.ts";
@@ -41,7 +42,7 @@ function add(request: Request, run: Run): Promise<string> {
 function list(_request: Request, { agent, session }: Run): string {
   const { jobs } = scheduleFile(agent).read();
   const lines: string[] = [];
-  for (const job of jobs.filter(({ workspace }) => workspace === agent.workspace)) {
+  for (const job of jobs.filter(({ workspace }) => isThisWorkspace(workspace, agent))) {
     const place = job.session === session ? "" : ` (added in the conversation ${job.session})`;
     lines.push(`${job.id}${place} runs ${show(job)}`);
   }
@@ -51,7 +52,7 @@ function list(_request: Request, { agent, session }: Run): string {
 function cancel({ id }: Request, { agent }: Run): Promise<string> {
   if (!id) throw new Error("cancel needs an id, which list shows.");
   return scheduleFile(agent).change((schedule) => {
-    const job = schedule.jobs.find((job) => job.id === id && job.workspace === agent.workspace);
+    const job = schedule.jobs.find((job) => job.id === id && isThisWorkspace(job.workspace, agent));
     if (!job) throw new Error(`There is no job ${id} in this workspace. list shows the ids.`);
     schedule.jobs = schedule.jobs.filter((other) => other !== job);
     return `Cancelled ${id}.`;

@@ -3,7 +3,7 @@
 
 import { join } from "node:path";
 import { type Agent, appendLine, readJsonLines, type SessionEntry, stat } from "../../../agent-loop-mini.ts";
-import { listSessions } from "../../shared/sessions.ts";
+import { isThisWorkspace, listSessions } from "../../shared/sessions.ts";
 import { type GatewayEvent, withNotes } from "./events.ts";
 
 const TITLE_LENGTH = 80;
@@ -21,8 +21,8 @@ export class Archive {
 
   /** Only this workspace's conversations are ours to show or delete. */
   sessions(): string[] {
-    const all = [...listSessions(this.agent)];
-    return all.filter(({ header }) => header.workspace === this.agent.workspace && !header.parent).map(({ id }) => id);
+    const begunByUser = [...listSessions(this.agent)].filter(({ header }) => !header.parent);
+    return begunByUser.filter(({ header }) => isThisWorkspace(header.workspace, this.agent)).map(({ id }) => id);
   }
 
   /** A trace is only ever added to, so it is read again only if its size has changed. */

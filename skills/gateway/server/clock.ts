@@ -3,7 +3,7 @@
 
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { type Agent, attempt, describe } from "../../../agent-loop-mini.ts";
-import { headerOf, OLD_CHAT } from "../../shared/sessions.ts";
+import { headerOf, isThisWorkspace, OLD_CHAT } from "../../shared/sessions.ts";
 import { type Job, promptFor, type Schedule, scheduleFile } from "../schedule/jobs.ts";
 import { isLocked, serverLock, tryLock } from "../schedule/locks.ts";
 import { correctedTime, nextTime } from "../schedule/times.ts";
@@ -45,7 +45,7 @@ async function reportCutShort(gateway: Gateway): Promise<void> {
 
 export async function startDueJobs(gateway: Gateway, now: Date): Promise<void> {
   const file = scheduleFile(gateway.agent);
-  const isOurs = (job: Job): boolean => job.workspace === gateway.agent.workspace;
+  const isOurs = (job: Job): boolean => isThisWorkspace(job.workspace, gateway.agent);
   const correction = (job: Job): Date | undefined => correctedTime(job, new Date(job.due), now);
   const jobs = file.read().jobs.filter(isOurs);
   const ready = new Map<string, Job>(); // by session, since a conversation runs one job at a time
@@ -78,7 +78,7 @@ function placeOf({ chats }: Gateway, { session }: Job): { session: string; chat?
 async function isReady(gateway: Gateway, job: Job): Promise<boolean> {
   const { agent, conversations } = gateway;
   const { session, chat } = placeOf(gateway, job);
-  if (job.workspace !== agent.workspace || conversations.running().includes(session)) return false;
+  if (!isThisWorkspace(job.workspace, agent) || conversations.running().includes(session)) return false;
   // If its chat app is off, or its user is no longer allowed, the answer would reach nobody.
   const isChat = OLD_CHAT.test(session) || attempt(() => headerOf(agent.sessions.path(session)).channel);
   if (isChat && !chat) return false;

@@ -4,13 +4,12 @@ import type { AgentEvent } from "../../../agent-loop-mini.ts";
 import { SILENT_WORD } from "../schedule/silence.ts";
 import type { ApprovalEvent } from "./approvals.ts";
 import type { Citation } from "./sources.ts";
+import type { Window } from "./window.ts";
 
 const SILENT_LINE = new RegExp(`^ *${SILENT_WORD.source} *$`, "gm");
 
 /** What happens to a conversation outside any run. A `reminder` is a job's own words, when its run gave no answer. */
 export type News = { type: "reminder"; text: string } | { type: "seen" } | { type: "deleted" };
-/** What fills the model's window, in tokens, estimated as four characters each. */
-export type Window = { instructions: number; tools: number; history: number; fresh: number; limit: number };
 type Notes = {
   number?: number; // counts up, so that a client can tell which events a reading already held
   source?: Citation;
