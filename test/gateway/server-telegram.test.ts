@@ -133,6 +133,17 @@ test("the model is told that the chat shows plain text, the time, and what a rep
   expect(scene.sent()).not.toContain("plain text");
 });
 
+test("/help lists a skill, and that skill gets only the user's words as its arguments", async () => {
+  const scene = await stage();
+  scene.write(".agents/skills/ticket/SKILL.md", "---\ndescription: Shows one.\n---\nRead tickets/$ARGUMENTS.txt");
+  const { bot } = await withBotHere(scene);
+  bot.write("/help");
+  await bot.hears("/ticket: Shows one.");
+  bot.write("/ticket 58");
+  await until(() => scene.requests.length);
+  expect(scene.sent()).toMatch(/tickets\/58\.txt.*It is now/);
+});
+
 test("a paste that was split, in a word or at a break, is one prompt, and a long message alone is answered", async () => {
   const scene = await stage(says("first"), says("second"));
   const { bot } = await withBotHere(scene, { waits: { nextPartMs: 400 } });

@@ -6,6 +6,7 @@ import { Store } from "../../shared/store.ts";
 import { isLocked } from "../schedule/locks.ts";
 import type { Channel, Inbox, Incoming } from "./channel.ts";
 import type { Conversations } from "./conversations.ts";
+import { helpFor } from "./help.ts";
 import { promptFrom } from "./prompt.ts";
 import { Replies } from "./replies.ts";
 
@@ -131,10 +132,10 @@ export class Chats implements Inbox {
 
   private async answer(session: string, message: Incoming, command?: string): Promise<void> {
     const { user } = message;
-    if (command === "start" || command === "help") return this.replies.say(user, HELP);
+    if (command === "start" || command === "help") return this.replies.say(user, helpFor(this.agent, HELP));
     if (command === "stop") return this.stop(user);
     if (command === "new") {
-      this.pastes.delete(user);
+      if (this.pastes.delete(user)) this.replies.say(user, "Cancelled.");
       this.conversations.cancel(session);
       return this.replies.say(user, "This is a new conversation.");
     }
@@ -146,8 +147,8 @@ export class Chats implements Inbox {
     if (waitMs > 0) await sleep(waitMs);
     if (this.pastes.get(user) !== parts || !this.isOpen) return; // a later part has taken over, or a command
     this.pastes.delete(user);
-    const { text, origin } = promptFrom(parts, this.channel.limit);
-    await this.conversations.send(session, text, { header: this.header, origin });
+    const { text, note, origin } = promptFrom(parts, this.channel.limit);
+    await this.conversations.send(session, text, { header: this.header, note, origin });
   }
 
   // Nothing marks the parts of a long paste as one, nor a comment as belonging to the forward that follows it. So a

@@ -102,7 +102,8 @@ async function runJob(gateway: Gateway, job: Job, now: Date): Promise<void> {
   let fault: string | undefined;
   try {
     const { session, chat } = placeOf(gateway, job);
-    const turn = { header: chat?.header, origin: { kind: "job" } as const };
+    const origin = { kind: "job" as const, task: job.prompt }; // the page shows the task, without our words round it
+    const turn = { header: chat?.header, origin };
     const final = await gateway.conversations.chat(session, promptFor(job, now), turn);
     if (final.status !== "done" && final.status !== "waiting") fault = final.fault ?? final.text;
   } catch (error) {

@@ -11,8 +11,12 @@ import type { GatewayEvent, News } from "./events.ts";
 import { Timeline } from "./timeline.ts";
 
 type Listener = (event: GatewayEvent) => void;
-/** `header` goes into the first line of a new session. `listener` hears this run alone. */
-type Turn = { header?: Args; origin?: Origin; listener?: Listener };
+type Turn = {
+  header?: Args; // goes into the first line of a new session
+  origin?: Origin;
+  note?: string; // for the model. It is added to the prompt last, so a /SKILL does not take it for the user's text
+  listener?: Listener; // hears this run alone
+};
 
 /** A conversation that has a run going, and perhaps more waiting their turn. */
 type Busy = {
@@ -57,7 +61,7 @@ export class Conversations {
 
   /** A message from a person steers the run that is going, or else starts one. Resolves when that run has ended. */
   async send(session: string, text: string, turn: Turn = {}): Promise<void> {
-    if (this.steer(session, text, turn.origin)) await this.busy.get(session)?.queue;
+    if (this.steer(session, text + (turn.note ?? ""), turn.origin)) await this.busy.get(session)?.queue;
     else await this.chat(session, text, turn);
   }
 
@@ -70,7 +74,7 @@ export class Conversations {
   }
 
   /** A run of its own. The session's lock gives up after ten seconds, but here a turn waits as long as it must. */
-  async chat(session: string, prompt: string, { header, origin, listener }: Turn = {}): Promise<FinalEvent> {
+  async chat(session: string, prompt: string, { header, origin, note = "", listener }: Turn = {}): Promise<FinalEvent> {
     const earlier = this.busy.get(session);
     const busy = earlier ?? { queue: Promise.resolve(), cancel: new AbortController() };
     this.busy.set(session, busy);
@@ -79,7 +83,10 @@ export class Conversations {
       Object.assign(busy, { run, listener });
       this.publish(this.timeline.add(event, run));
     };
-    const options = { session, signal, header, origin, onEvent };
+    const addNote = (run: Run): void => {
+      run.prompt += note;
+    };
+    const options = { session, signal, header, origin, onEvent, hooks: [...this.agent.hooks, { beforeRun: addNote }] };
     const start = (): Promise<FinalEvent> => runEmbeddedAgent(this.agent, prompt, options);
     const turn = earlier ? earlier.queue.then(start) : start();
     const settled = turn.catch(() => {});

@@ -60,10 +60,10 @@ function showPiece({ type, delta, job }) {
 }
 
 const SHOW = {
-  user({ text, job }) {
+  user({ text, job, origin }) {
     endChat();
     isOpen = true;
-    if (job) note(`Scheduled job: ${text.slice(text.indexOf("\n\n")).trim()}`);
+    if (job) note(`Scheduled job: ${origin.task}`);
     else showUser(text);
   },
   steer: ({ text }) => showUser(text),
