@@ -14,7 +14,9 @@ const ADDRESS = /^(?<origin>http:\/\/127\.0\.0\.1:\d+)\/#token=(?<token>\w{32})$
 const shorterWaits = (folder) => `
   import { WAITS } from ${JSON.stringify(join(folder, "chats.ts"))};
   import { TICK } from ${JSON.stringify(join(folder, "clock.ts"))};
+  import { BACKOFF } from ${JSON.stringify(join(folder, "telegram.ts"))};
   export default function () {
+    BACKOFF.firstMs = 1;
     WAITS.nextMessageMs = 0;
     TICK.ms = 50;
   }`;

@@ -30,7 +30,10 @@ async function withBotHere(scene, { waits, ...options } = {}) {
   Object.assign(WAITS, { nextMessageMs: 0 }, waits);
   const bot = await fakeTelegram();
   const { agent, conversations, events, signal } = await gatewayFor(scene, options);
-  const channel = new Telegram({ token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: [`${OWNER}`] }, () => {});
+  const channel = new Telegram(
+    { token: BOT_TOKEN, url: bot.env.TELEGRAM_API_URL, allowed: [`${OWNER}`, "77"] },
+    () => {},
+  );
   new Chats(agent, conversations, channel).serve(signal).catch(() => {});
   onTestFinished(() => Object.assign(WAITS, usual));
   const origins = () => events.filter(({ type }) => type === "user" || type === "steer").map(({ origin }) => origin);
@@ -42,7 +45,7 @@ const FORWARDED = { forward_origin: { type: "user", sender_user: { first_name: "
 test("a long answer arrives whole and in order, as plain text, through a 429", async () => {
   const lines = Array.from({ length: 500 }, (_, at) => `Point ${at}: <b>a_b</b> *c*.`);
   const scene = await stage(says(`<think>Hmm.</think>${lines.join("\n")}`));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   bot.refusals.sendMessage = [refusal(429, "Too Many Requests", { retry_after: 0.01 })];
   bot.write("go");
   await bot.hears("Point 499");
@@ -54,7 +57,7 @@ test("a long answer arrives whole and in order, as plain text, through a 429", a
 test("thinking stays out of the chat however it is tagged, but a mention of a tag is kept", async () => {
   const mention = "Write <think> and then\n</think>\nto close it.";
   const scene = await stage(says("<reasoning>Hmm.</reasoning>One"), says("Hmm.\n</think>\n\nTwo"), says(mention));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   for (const count of [1, 2, 3]) {
     bot.write("go");
     await until(() => bot.sent.length === count);
@@ -81,7 +84,7 @@ test("a stranger is told their id, a group hears nothing, and each user has a se
 
 test("only the chat's own user can press its buttons, and only once", async () => {
   const scene = await stage(asks(["exec", { command: "echo ran >> log" }]));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   bot.write("go");
   const question = await bot.question("echo ran");
   bot.press(question, "Allow", 77);
@@ -99,7 +102,7 @@ test("only the chat's own user can press its buttons, and only once", async () =
 
 test("a long command is shown whole, with the buttons below its end", async () => {
   const scene = await stage(asks(["exec", { command: `echo first ${"word ".repeat(1500)}; echo last` }]));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   bot.write("go");
   expect(await bot.question("echo last")).toBe(bot.sent.at(-1));
   expect(bot.textsTo().join(" ").match(/word/g)).toHaveLength(1500);
@@ -234,7 +237,7 @@ test("however a formatted message is nested, all its words come out, in order", 
 
 test("a message that cannot be stored is refused with the cause, and the server goes on", async () => {
   const scene = await stage();
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   bot.write("/help");
   await until(() => bot.sent.length === 1 && scene.read("../home/telegram.json").includes('"unfinished": []'));
   const mend = breakDisk(scene);
@@ -263,7 +266,7 @@ test("a kill at the first event of a message's run does not drop it in silence",
 
 test("a message during an approval denies the call, skips the rest, and steers", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }], ["exec", { command: "touch b" }]));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   bot.write("go");
   await bot.question("touch a");
   bot.write("No, leave it");
@@ -307,7 +310,7 @@ test("a question, a cut answer, a failure and an unknown command are told, but a
   const brokenOff = sse(frame({ content: "Lost words. ".repeat(900) }));
   const scene = await stage(asks(["wait", { question: "Which one?" }]), brokenOff, says("Half", "length"));
   scene.replies.push(refuses(400, { error: { message: "No such model" } }));
-  const { bot } = await withBot(scene);
+  const { bot } = await withBotHere(scene);
   for (const [text, expected] of [
     ["go", "Which one?"],
     ["That one", "length limit"],

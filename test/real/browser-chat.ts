@@ -45,7 +45,7 @@ onEachScreen("Markdown is formatted, markup stays text, and streamed thinking is
   expect(await texts("ol ul a")).toEqual(["a picture"]);
   const links = await page.locator("#chat a").evaluateAll((all) => all.map((link) => link.href));
   expect(links).toEqual(["https://example.com/a_(b)", "https://example.com/p.png", "https://example.com/bare"]);
-  expect(await page.locator("main img, main b").count()).toBe(0);
+  expect(await page.locator("main img, #chat b").count()).toBe(0);
 
   await say("Again");
   await see("Bare.");

@@ -12,8 +12,7 @@ import { authorOf, type Source, textOf, type Words } from "./telegram-text.ts";
 
 const POLL_SECONDS = 30;
 const ANSWER_SECONDS = POLL_SECONDS + 15; // a connection can die without a word
-const FIRST_BACKOFF_MS = 500;
-const MAX_BACKOFF_MS = 30_000;
+export const BACKOFF = { firstMs: 500, mostMs: 30_000 };
 const TOKEN = /^\d+:[\w-]+$/;
 const USER_ID = /^\d+$/;
 const TOKEN_ADVICE =
@@ -152,7 +151,7 @@ export class Telegram implements Channel {
       }
       if (problem !== lastProblem) this.log(`${problem} ${cure}`);
       lastProblem = problem;
-      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_BACKOFF_MS);
+      const backoffMs = Math.min(BACKOFF.firstMs * 2 ** failures, BACKOFF.mostMs);
       await sleep(parameters?.retry_after ? parameters.retry_after * 1000 : backoffMs, undefined, { signal });
     }
   }
