@@ -4,8 +4,7 @@
 import { basename } from "node:path";
 import type { Message, Run } from "../../../agent-loop-mini.ts";
 import { sizeOf, tokensOf } from "../../patterns/compaction/measure.ts";
-
-const BYTES_PER_TOKEN = 4;
+import { BYTES_PER_TOKEN } from "../../shared/model.ts";
 
 /** All in tokens. What is `fresh` is the model's last reply, and all that followed. */
 type Parts = { instructions: number; tools: number; summary: number; history: number; fresh: number };
