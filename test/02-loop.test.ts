@@ -34,26 +34,11 @@ rule("a reply with no calls ends the run as done, with its text", async () => {
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Hello." });
 });
 
-rule("a step is counted before the model is asked", async () => {
-  hint("The request event reads run.steps, so count the step first.");
-  const { of, final } = await (await loopWith()).run();
-  expect([of("request")[0].step, final.steps], "run.steps at the request, and at the end").toBeEqual([1, 1]);
-});
-
 rule("the reply is saved", async () => {
   hint("run.save writes a message to disk, and adds it to run.messages for you.");
   const { run, saved } = await loopWith(says("Hello."));
   await run();
   expect(saved().slice(1), "saved after the prompt").toBeEqual([{ role: "assistant", text: "Hello.", calls: [] }]);
-});
-
-rule("the reply is announced, once it is saved", async () => {
-  hint("A watcher may read the session as soon as it hears. Which must come first, then?");
-  const { run, roles } = await loopWith(says("Hello."));
-  const seen = [];
-  const onEvent = ({ type, text, finish }) => type === "assistant" && seen.push({ text, finish, saved: roles() });
-  await run({ hooks: { onEvent } });
-  expect(seen, "at each assistant event").toBeEqual([{ text: "Hello.", finish: "stop", saved: ["user", "assistant"] }]);
 });
 
 rule("a call is run, and the model is asked again with its result", async () => {
@@ -67,6 +52,21 @@ rule("the calls decide whether to go on, and the finish reason does not", async 
   hint("Servers are careless with reply.finish. What else in the reply tells you?");
   const { run } = await loopWith(callThatEnds("stop"), says("Bye.", "tool_calls"));
   expect(endingOf(await run()), "the ending").toBeEqual({ status: "done", text: "Bye." });
+});
+
+rule("a step is counted before the model is asked", async () => {
+  hint("The request event reads run.steps, so count the step first.");
+  const { of, final } = await (await loopWith()).run();
+  expect([of("request")[0].step, final.steps], "run.steps at the request, and at the end").toBeEqual([1, 1]);
+});
+
+rule("the reply is announced, once it is saved", async () => {
+  hint("A watcher may read the session as soon as it hears. Which must come first, then?");
+  const { run, roles } = await loopWith(says("Hello."));
+  const seen = [];
+  const onEvent = ({ type, text, finish }) => type === "assistant" && seen.push({ text, finish, saved: roles() });
+  await run({ hooks: { onEvent } });
+  expect(seen, "at each assistant event").toBeEqual([{ text: "Hello.", finish: "stop", saved: ["user", "assistant"] }]);
 });
 
 rule("a call is announced before it runs, and its result once that is saved", async () => {

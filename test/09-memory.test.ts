@@ -13,6 +13,34 @@ async function storeWith(files = {}) {
   return { scene, path, read, memory: new MemoryStore(scene.home), ...(await scene.idleRun()) };
 }
 
+rule("recall gives the user's facts, the lasting ones, yesterday's and today's, in that order", async () => {
+  hint("run.agent.quoteFile takes a full path. Yesterday's date is localDate(-1).");
+  const days = { [`${localDate()}.md`]: "note-4", [`${localDate(-1)}.md`]: "note-3" };
+  const { memory, run } = await storeWith({ ...days, "MEMORY.md": "note-2", "USER.md": "note-1" });
+  expect(memory.recall(run), "what recall returned").toMatch(/note-1.*note-2.*note-3.*note-4/s);
+});
+
+rule("older notes fade", async () => {
+  hint("Read the four files by name. Do not list the folder.");
+  const { memory, run } = await storeWith({ "USER.md": "fresh", [`${localDate(-2)}.md`]: "stale" });
+  expect(memory.recall(run), "what recall returned").not.toContain("stale");
+});
+
+rule("a missing file leaves no trace, and with none at all recall gives nothing", async () => {
+  hint('Filter out what is undefined. With nothing left, return "", and no heading of your own.');
+  const some = await storeWith({ "USER.md": "- Likes tea" });
+  expect(some.memory.recall(some.run), "with one file").not.toContain("undefined");
+  const none = await storeWith();
+  expect(none.memory.recall(none.run), "with no file").toBeEqual("");
+});
+
+rule("recall reads through agent.quoteFile, so that an extension can wrap it", async () => {
+  hint("Call run.agent.quoteFile, and not the function quoteFile itself.");
+  const { memory, run } = await storeWith({ "USER.md": "- Likes tea" });
+  run.agent.quoteFile = () => "from the wrapper";
+  expect(memory.recall(run), "what recall returned").toContain("from the wrapper");
+});
+
 rule("save writes a note as one line of a list", async () => {
   hint("Look at what is handed to appendLine.");
   const { memory, read } = await storeWith();
@@ -54,34 +82,6 @@ rule("a blank note is refused, and nothing is written", async () => {
   const { memory, read } = await storeWith({ "USER.md": "" });
   expect(() => memory.save(" \n", "user"), "saving a blank note").toThrow();
   expect(read("USER.md"), "USER.md").toBeEqual("");
-});
-
-rule("recall gives the user's facts, the lasting ones, yesterday's and today's, in that order", async () => {
-  hint("run.agent.quoteFile takes a full path. Yesterday's date is localDate(-1).");
-  const days = { [`${localDate()}.md`]: "note-4", [`${localDate(-1)}.md`]: "note-3" };
-  const { memory, run } = await storeWith({ ...days, "MEMORY.md": "note-2", "USER.md": "note-1" });
-  expect(memory.recall(run), "what recall returned").toMatch(/note-1.*note-2.*note-3.*note-4/s);
-});
-
-rule("older notes fade", async () => {
-  hint("Read the four files by name. Do not list the folder.");
-  const { memory, run } = await storeWith({ "USER.md": "fresh", [`${localDate(-2)}.md`]: "stale" });
-  expect(memory.recall(run), "what recall returned").not.toContain("stale");
-});
-
-rule("a missing file leaves no trace, and with none at all recall gives nothing", async () => {
-  hint('Filter out what is undefined. With nothing left, return "", and no heading of your own.');
-  const some = await storeWith({ "USER.md": "- Likes tea" });
-  expect(some.memory.recall(some.run), "with one file").not.toContain("undefined");
-  const none = await storeWith();
-  expect(none.memory.recall(none.run), "with no file").toBeEqual("");
-});
-
-rule("recall reads through agent.quoteFile, so that an extension can wrap it", async () => {
-  hint("Call run.agent.quoteFile, and not the function quoteFile itself.");
-  const { memory, run } = await storeWith({ "USER.md": "- Likes tea" });
-  run.agent.quoteFile = () => "from the wrapper";
-  expect(memory.recall(run), "what recall returned").toContain("from the wrapper");
 });
 
 rule("what the model saves in one session is in the system prompt of the next", async () => {

@@ -9,7 +9,7 @@ import { Worker } from "node:worker_threads";
 import { Run } from "../agent-loop-mini.ts";
 import { stage } from "./helpers.ts";
 
-const LIMIT_MS = 10_000;
+const LIMIT_MS = Number(process.env.REBUILD_LIMIT_MS ?? 10_000); // for one rule
 const NEVER_ENDED = `Expected: an end\nReceived: none in ${LIMIT_MS / 1000} s. Something loops or waits for ever.`;
 const REPORT = process.env.REBUILD_REPORT; // the file from which `bun run rebuild check` learns how far we got
 
@@ -33,7 +33,7 @@ export function rule(name, body) {
     if (REPORT) console.log("\f"); // parts what this rule prints from what the last one did
     watchdog ??= new Worker(join(import.meta.dirname, "watchdog.ts"));
     watchdog.unref();
-    watchdog.postMessage({ name, limitMs: LIMIT_MS + 2000 });
+    watchdog.postMessage({ name, limitMs: LIMIT_MS * 1.2 });
     const late = Promise.withResolvers();
     const timer = setTimeout(late.reject, LIMIT_MS, new Error(NEVER_ENDED));
     try {

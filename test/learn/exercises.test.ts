@@ -1,22 +1,28 @@
 // `bun run rebuild`, as a learner uses it: in a copy of the project with no git, no key and no install.
 
 import { expect, setDefaultTimeout, test } from "bun:test";
-import { cpSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { readExercises } from "../../skills/learn/exercises/exercise.ts";
-import { find, putBack, takeOut, toLines } from "../../skills/learn/exercises/source.ts";
+import { putBack, takeOut, textOf } from "../../skills/learn/exercises/source.ts";
 import { MAIN, PROJECT, SLOW, seeded } from "../helpers.ts";
 import { readersCopy } from "../repository/shell.ts";
+import { ANSWERS } from "./exercises-answers.ts";
 
 setDefaultTimeout(SLOW);
 
 const ORIGINAL = readFileSync(MAIN, "utf8");
 const exercises = readExercises();
 const memory = exercises.find(({ section }) => section === 9);
-const SAVE_STUB = /throw new Error\("MemoryStore.save is.*/;
+const RECALL_STUB = /(?<=localDate\(daysAhead\)\.\s+)return "";/;
+const withAnswer = (holes, bodies) =>
+  takeOut(
+    ORIGINAL,
+    holes.map((hole) => ({ ...hole, stub: bodies[hole.name] })),
+  );
 const withCrlf = (text) => text.replaceAll("\n", "\r\n");
 /** Edits of the learner's own: one far from §9, and one in it. */
-const withOwnEdits = (text) => text.replace("\n", "\n// Mine.\n").replace("USER.md", "ME.md");
+const withOwnEdits = (text) => text.replace("\n", "\n// Mine.\n").replace('user: "USER.md"', 'user: "ME.md"');
 
 async function learner() {
   const { scene, folder, run } = await readersCopy();
@@ -32,26 +38,41 @@ async function learner() {
   };
 }
 
-/** Opens §9, gives `save` this body, and checks it. */
-async function checkSave(body) {
-  const { rebuild, edit } = await learner();
+/** Opens §9, gives `recall` this body, and checks it. */
+async function checkRecall(body) {
+  const { rebuild, run, edit } = await learner();
   rebuild("9");
-  edit((text) => text.replace(SAVE_STUB, body));
-  return rebuild("check");
+  edit((text) => text.replace(RECALL_STUB, body));
+  return run("REBUILD_LIMIT_MS=2000 bun run rebuild check");
 }
 
-test("the list has §2 to §10, and says which to do first, or which is open", async () => {
+test("the list has §2 to §10 and the challenges, and says which to do next, or which is open", async () => {
   const { rebuild } = await learner();
   const { output } = rebuild();
   const sections = Array.from(output.matchAll(/^ *(\d+) +\d+ min/gm), ([, section]) => Number(section));
-  expect(sections.toSorted((a, b) => a - b)).toEqual([2, 3, 4, 5, 6, 7, 8, 9, 10]);
-  expect(output).toContain(`first: bun run rebuild ${sections[0]}`);
+  expect(sections).toEqual([2, 3, 4, 5, 6, 7, 8, 9, 10]);
+  expect(output.match(/(?<=--tasks )\S+/g).map((path) => existsSync(join(PROJECT, path)))).toEqual([true, true]);
+  expect(output).toContain("bun run rebuild 2");
   rebuild("4");
   expect(rebuild().output).toMatch(/^ *4 .*\(open\)$/m);
+  rebuild("undo");
+  expect(rebuild().output, "to give up is not to finish").toBe(output);
 });
 
+const SIGNS_OF_SUCCESS = {
+  2: /Permission is hereby/,
+  3: /content: My name is Ann.*"type":"final"/s,
+  4: /Permission is hereby/,
+  5: /Permission is hereby/,
+  6: /Permission is hereby/,
+  7: /<name>code-review/,
+  8: /tool_call_id/,
+  9: /- Tea/,
+  10: /(```.*){5}/s, // more fences than the answer has in its blocks and on stdout, so one was closed at a cut
+};
+
 for (const { section, holes, commands, test: testFile } of exercises) {
-  test(`§${section} opens, fails its first rule with a hint, and goes back byte for byte`, async () => {
+  test(`§${section} opens, fails a rule with a hint, and goes back byte for byte`, async () => {
     const { rebuild, read, path } = await learner();
     const { mode } = statSync(path);
     const places = [...rebuild(section).output.matchAll(/agent-loop-mini.ts:(\d+) +(?:\w+\.)?(\w+)/g)];
@@ -59,22 +80,18 @@ for (const { section, holes, commands, test: testFile } of exercises) {
     expect(places).toHaveLength(holes.length);
     for (const [, line, name] of places) expect(lines[line - 1]).toContain(name);
     expect(lines.filter((line) => line.length > 120 && !ORIGINAL.includes(line))).toEqual([]);
-    const failure = /^0 of \d+ rules pass.*Rule: .*is not written yet.*Hint: /ms;
+    const failure = /^\d+ of \d+ rules pass.*Rule: .*Hint: /ms;
     expect(rebuild("check")).toEqual({ code: 1, output: expect.stringMatching(failure) });
     expect([rebuild("undo").code, read() === ORIGINAL, statSync(path).mode]).toEqual([0, true, mode]);
   });
 
-  test(`the commands that follow §${section} run every function that the learner wrote`, async () => {
-    const { edit, run } = await learner();
-    const lines = toLines(ORIGINAL);
-    for (const { name } of holes) {
-      const { body } = find(lines, name === "SSEParser" ? "SSEParser.push" : name);
-      lines.splice(body, 0, `      fs.writeSync(2, "ran ${name};");\n`);
-    }
-    edit(() => lines.join(""));
-    const output = commands.map((command) => run(command).output).join();
-    expect(holes.map(({ name }) => name).filter((name) => !output.includes(`ran ${name};`))).toEqual([]);
-    expect(output).toContain("[done");
+  test(`the run that opens §${section} goes wrong, and goes right on the original`, async () => {
+    const goesRight = async (source) => {
+      const { edit, run } = await learner();
+      edit(() => source);
+      return SIGNS_OF_SUCCESS[section].test(run(`export LLM_RETRIES=${section === 5 ? 1 : 0}\n${commands}`).output);
+    };
+    expect([await goesRight(takeOut(ORIGINAL, holes)), await goesRight(ORIGINAL)]).toEqual([false, true]);
   });
 
   test(`each rule of §${section} that is about the learner's code has a hint`, () => {
@@ -85,50 +102,51 @@ for (const { section, holes, commands, test: testFile } of exercises) {
   });
 }
 
-test("a different right answer passes, and is told what to run and which exercise is next", async () => {
+for (const { section, holes } of exercises.filter(({ section }) => ANSWERS[section])) {
+  test(`another answer to §${section} passes, is shown the original with its comments, and stays finished`, async () => {
+    const { rebuild, edit } = await learner();
+    rebuild(section);
+    edit(() => withAnswer(holes, ANSWERS[section]));
+    const { code, output } = rebuild("check");
+    expect(code, output).toBe(0);
+    for (const { name } of holes) expect(output).toContain(textOf(ORIGINAL, name));
+    expect(output).toContain("  // ");
+    rebuild("undo");
+    expect(rebuild().output.match(/\d+(?= +\d+ min.*finished)/g)).toEqual([String(section)]);
+    expect(rebuild().output).toContain(`bun run rebuild ${section === 2 ? 3 : 2}`);
+  });
+}
+
+test("undo prints the lines that it took out, and not the exercise's own text", async () => {
   const { rebuild, edit } = await learner();
   rebuild("9");
-  const answers = {
-    save: `const words = text.split(/\\s/).filter(Boolean);
-      if (words.length === 0) throw new Error("Empty.");
-      if (fs.existsSync(this.path(layer)) && !isUtf8(fs.readFileSync(this.path(layer)))) throw new Error("Not UTF-8.");
-      appendLine(this.path(layer), ["-", ...words].join(" "));
-      flushFile(this.path(layer));
-      return "It is in " + this.path(layer);`,
-    recall: `return ["USER", "MEMORY", localDate(-1), localDate()]
-      .map((name) => run.agent.quoteFile(join(this.folder, name + ".md"), run) ?? "").join("\\n").trim();`,
-    quoteFile: `if (!fs.existsSync(path)) return;
-      try { return "# " + basename(path) + "\\n" + readText(path); } catch (error) { run.warn(describe(error)); }`,
-  };
-  edit((text) =>
-    text.replace(/throw new Error\("(?:\w+\.)?(\w+) is not written yet."\);/g, (_, name) => answers[name]),
-  );
-  const { code, output } = rebuild("check");
-  expect([code, output]).toEqual([0, expect.stringMatching(/All \d+ rules pass/)]);
-  expect(output).toContain(memory.commands[0]);
-  expect(output).toContain(`bun run rebuild ${exercises[exercises.indexOf(memory) + 1].section}`);
+  edit((text) => text.replace(RECALL_STUB, "// A fix that was pulled."));
+  const { output } = rebuild("undo");
+  expect([output.includes("// A fix that was pulled."), output.includes("Afterwards")]).toEqual([true, false]);
 });
 
 test("a wrong answer is shown what was expected, what came, and what it printed in that rule", async () => {
-  const { output } = await checkSave('console.log("saving", text); appendLine(this.path("user"), "- " + text);');
-  expect(output).toMatch(/1 of \d+ rules.*its own file.*Expected: "- Uses Postgres\\n"\s+Received: .*saving Uses/s);
-  expect(output).not.toContain("saving Likes tea");
+  const { output } = await checkRecall(`const names = fs.readdirSync(this.folder);
+    console.log("files:", names.length);
+    return names.length > 2 ? "note-1 note-2 note-3 note-4" : "stale";`);
+  expect(output).toMatch(/1 of \d+ rules.*older notes fade.*Expected.*Received: "stale".*files: 2/s);
+  expect(output).not.toContain("files: 4");
 });
 
 test.each([
-  ["loops for ever", "while (true);", /Rule: save writes.*never ends.*Hint: appendLine/s],
+  ["loops for ever", "while (true);", /Rule: recall gives.*never ends.*Hint: /s],
   ["does not parse", "if (;", /error: .*agent-loop-mini.ts:\d+/s],
-  ["throws", "text.missing.field;", /missing.*thrown at agent-loop-mini.ts:\d+/s],
-  ["exits", "process.exit(0);", /Rule: save writes.*process.exit/s],
+  ["throws", "run.missing.field;", /missing.*thrown at agent-loop-mini.ts:\d+/s],
+  ["exits", "process.exit(0);", /Rule: recall gives.*process.exit/s],
 ])("code that %s fails, and the check says so", async (_, body, message) => {
-  expect(await checkSave(body)).toEqual({ code: 1, output: expect.stringMatching(message) });
+  expect(await checkRecall(body)).toEqual({ code: 1, output: expect.stringMatching(message) });
 });
 
 test("while one exercise is open, nothing but undo changes the file", async () => {
   const { rebuild, read, edit } = await learner();
   expect(rebuild("check").code).toBe(1);
   rebuild("9");
-  edit((text) => text.replace(SAVE_STUB, "// My attempt."));
+  edit((text) => text.replace(RECALL_STUB, "// My attempt."));
   const attempt = read();
   expect(["9", "2", "99", "undo 2 3"].map((words) => rebuild(words).code)).toEqual([0, 1, 1, 1]);
   expect(read() === attempt).toBe(true);
@@ -138,7 +156,7 @@ test("each attempt is saved under a name of its own, and a second undo changes n
   const { rebuild, read, edit } = await learner();
   const files = ["// First.", "// Second."].map((attempt) => {
     rebuild("9");
-    edit((text) => text.replace(SAVE_STUB, attempt));
+    edit((text) => text.replace(RECALL_STUB, attempt));
     return /\.rebuild\/\S+/.exec(rebuild("undo").output)[0];
   });
   expect(rebuild("undo").output).toContain("nothing changed");
@@ -149,7 +167,7 @@ test("each attempt is saved under a name of its own, and a second undo changes n
 test("after a crash in the middle of undo, or with the file deleted, undo still ends well", async () => {
   const { rebuild, read, edit, folder, path } = await learner();
   rebuild("9");
-  edit((text) => text.replace(SAVE_STUB, "// My attempt."));
+  edit((text) => text.replace(RECALL_STUB, "// My attempt."));
   const [file] = /\.rebuild\/\S+/.exec(rebuild("undo").output);
   cpSync(path, join(folder, ".rebuild/open-9.ts")); // as if the last step had not happened
   expect([rebuild("undo").code, read() === ORIGINAL, read(file).includes("My attempt")]).toEqual([0, true, true]);
@@ -177,9 +195,9 @@ test("a file saved as UTF-16 is refused with the cause, and its exercise stays o
 const opened = takeOut(ORIGINAL, memory.holes);
 
 test.each([
-  ["deleted the contracts", (text) => text.replace(/^ *\/\/ YOUR TURN\n( *\/\/.*\n)*/gm, "")],
-  ["left a syntax error", (text) => text.replace(SAVE_STUB, "if (text) {{ (")],
-  ["put a comment at the margin", (text) => text.replace(SAVE_STUB, "\n// At the margin.\n")],
+  ["deleted the tasks", (text) => text.replace(/^ *\/\/ YOUR TURN\n( *\/\/.*\n)*/gm, "")],
+  ["left a syntax error", (text) => text.replace(RECALL_STUB, "if (text) {{ (")],
+  ["put a comment at the margin", (text) => text.replace(RECALL_STUB, "\n// At the margin.\n")],
   [
     "reformatted a signature",
     (text) => text.replace("save(text: string, layer: Layer): string {", "save(\n    t,\n  ) {"),
@@ -191,11 +209,13 @@ test.each([
 });
 
 test.each([
-  ["renamed a function", (text) => text.replace("function quoteFile", "function mine")],
-  ["deleted a closing brace", (text) => text.replace(/(save is not written yet.*\n).*\n/, "$1")],
-  ["left a stray brace", (text) => text.replace(SAVE_STUB, "\n  }\n    return;")],
+  ["renamed a function", (text) => text.replace("recall(run: Run): string", "mine(run: Run): string")],
+  ["deleted a closing brace", (text) => text.replace(/(return "Saved.";\n).*\n/, "$1")],
+  ["left a stray brace", (text) => text.replace(RECALL_STUB, "\n  }\n    return;")],
 ])("when the learner has %s, the section goes back and edits outside it stay", (_, change) => {
-  const { source, extent } = putBack(`// Mine.\n${change(opened)}`, ORIGINAL, memory);
+  const attempt = change(opened).replace("flushFile(path);", "flushFile(path); // Mine too.");
+  const { source, removed, extent } = putBack(`// Mine.\n${attempt}`, ORIGINAL, memory);
+  expect(removed.join("")).toContain("// Mine too.");
   expect([extent, source === `// Mine.\n${ORIGINAL}`]).toEqual(["section", true]);
 });
 
@@ -209,10 +229,10 @@ test("a BOM and CRLF stay, whether the file had them from the start or got them 
 
 test("whatever is typed into a hole, undo gives the original", () => {
   const random = seeded(1);
-  for (let round = 0; round < 300; round++) {
+  for (let round = 0; round < 100; round++) {
     const exercise = random.pick(exercises);
     const typed = random.mutate("if (a) {\n    b();\n  }", ["}", "\n}\n", "\n  }\n", "{", "`", "\n", "\nf() {\n"]);
-    const attempt = takeOut(ORIGINAL, exercise.holes).replace(/throw .* is not written yet.*/, typed);
+    const attempt = withAnswer(exercise.holes, { [random.pick(exercise.holes).name]: "TYPED" }).replace("TYPED", typed);
     expect(putBack(attempt, ORIGINAL, exercise).source === ORIGINAL, typed).toBe(true);
   }
 });

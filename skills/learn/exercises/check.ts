@@ -11,7 +11,7 @@ const MAX_LINE_LENGTH = 500;
 const NEVER_ENDED = "Expected: an end\nReceived: none. Your code never ends, or it fills the memory.";
 const USUAL_HINT = "This rule is about lines that were left in place. Look at what your code hands to them.";
 const SLIPS =
-  "If you did that already, look for a slip nearby: a missing await, a > for a >=, or a loop that makes no progress.";
+  "If that is not it, look for a slip nearby: a missing await, a > for a >=, or a loop that makes no progress.";
 const BRACES = "If the line that it names is not yours, look for a brace or bracket that you left open above it.";
 
 type Report = {

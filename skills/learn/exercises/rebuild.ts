@@ -1,5 +1,5 @@
 // bun run rebuild          lists the exercises
-// bun run rebuild 9        takes the heart of §9 out of the main file, for you to write
+// bun run rebuild 2        takes the heart of §2 out of the main file, for you to write
 // bun run rebuild check    shows the first rule that your code breaks
 // bun run rebuild undo     saves your attempt, and puts the original back
 //
@@ -10,7 +10,7 @@ import * as fs from "node:fs";
 import { join, resolve } from "node:path";
 import { check } from "./check.ts";
 import { type Exercise, readExercises } from "./exercise.ts";
-import { find, putBack, takeOut, toLines, YOUR_TURN } from "./source.ts";
+import { find, putBack, takeOut, textOf, toLines, YOUR_TURN } from "./source.ts";
 
 const FILE = "agent-loop-mini.ts";
 const KEPT = ".rebuild";
@@ -22,8 +22,15 @@ const PUT_BACK = {
   file: "Neither your functions nor their section could be found, so the whole file is back as it was.",
 };
 
+const CHALLENGES = {
+  context: "choose what to forget, when a run outgrows the model's window",
+  injection: "get the job done, though a file gives orders and the model obeys",
+};
+
 const originalOf = ({ section }: Exercise): string => join(KEPT, `open-${section}.ts`);
 const isOpen = (exercise: Exercise): boolean => fs.existsSync(originalOf(exercise));
+const passMarkOf = ({ section }: Exercise): string => join(KEPT, `finished-${section}`);
+const isFinished = (exercise: Exercise): boolean => fs.existsSync(passMarkOf(exercise));
 
 function main([word, ...extra]: string[]): string {
   const exercises = readExercises();
@@ -33,7 +40,7 @@ function main([word, ...extra]: string[]): string {
     return current ? undo(current) : "No exercise is open, so nothing changed.";
   if (word === "check" && extra.length === 0) {
     if (!current) throw new Error("No exercise is open. To see them: bun run rebuild");
-    return checkAttempt(current, exercises[exercises.indexOf(current) + 1]);
+    return checkAttempt(current, exercises);
   }
   const chosen = exercises.find(({ section }) => section === Number(word));
   if (!chosen || extra.length > 0) throw new Error("Give one word: a section from 2 to 10, check or undo.");
@@ -45,10 +52,26 @@ function main([word, ...extra]: string[]): string {
 function list(exercises: Exercise[], current?: Exercise): string {
   const rows = exercises.map((exercise) => {
     const { section, minutes, title } = exercise;
-    return `${String(section).padStart(3)}   ${minutes} min   ${title}${exercise === current ? "   (open)" : ""}`;
+    const marks = [isFinished(exercise) && "(finished)", exercise === current && "(open)"];
+    return [String(section).padStart(3), `${minutes} min`, title, ...marks].filter(Boolean).join("   ");
   });
-  const advice = current ? NEXT_STEPS : `Do this one first: bun run rebuild ${exercises[0].section}`;
-  return `Write a section of ${FILE} yourself. They get harder from the top down.\n\n${rows.join("\n")}\n\n${advice}`;
+  const challenges = Object.entries(CHALLENGES).map(([name, goal]) => {
+    const tasks = `skills/learn/challenges/${name}.ts`;
+    return `  ${name}: ${goal}\n    bun run eval --puppet --trials 1 --tasks ${tasks} mine="--use ./skills/mine"`;
+  });
+  return [
+    `Write a section of ${FILE} yourself.`,
+    rows.join("\n"),
+    "A challenge has no one answer. You write skills/mine/extension.ts, as skills/learn/challenges/README.md explains.",
+    challenges.join("\n"),
+    current ? NEXT_STEPS : whatIsNext(exercises),
+  ].join("\n\n");
+}
+
+function whatIsNext(exercises: Exercise[]): string {
+  const next = exercises.find((exercise) => !isFinished(exercise));
+  if (!next) return "You have finished every exercise. `bun run rebuild` lists the challenges.";
+  return `Next is §${next.section} ${next.title}\n  bun run rebuild ${next.section}`;
 }
 
 function open(exercise: Exercise): void {
@@ -66,28 +89,31 @@ function open(exercise: Exercise): void {
   writeWhole(FILE, withHoles);
 }
 
-function whereToWrite({ section, title, holes }: Exercise): string {
+function whereToWrite({ section, title, problem, holes }: Exercise): string {
   const lines = toLines(readSource());
   const places = holes.map(({ name }) => {
     const place = find(lines, name);
     return `  ${place ? `${FILE}:${place.start + 1}` : FILE}   ${name}`;
   });
-  const advice = "Each has its contract under YOUR TURN. The check leads you through them, one rule at a time.";
-  return `§${section} ${title}\n\nWrite these, in this order:\n${places.join("\n")}\n\n${advice}\n${NEXT_STEPS}`;
+  const advice = "Mend these. Under YOUR TURN, each says what must be true afterwards:";
+  return [`§${section} ${title}`, problem, `${advice}\n${places.join("\n")}`, NEXT_STEPS].join("\n\n");
 }
 
-function checkAttempt(exercise: Exercise, next?: Exercise): string {
+function checkAttempt(exercise: Exercise, exercises: Exercise[]): string {
   const { passed, text } = check(exercise.test, resolve(KEPT, "report.json"));
   if (!passed) {
     process.exitCode = 1;
     return text;
   }
-  const commands = exercise.commands.map((command) => `  ${command}`).join("\n");
-  const onward = next
-    ? `Next is §${next.section} ${next.title}\n  bun run rebuild ${next.section}`
-    : "That was the hardest one. To see the others: bun run rebuild";
-  const undoIt = "Then save your code, and put the original back to compare:\n  bun run rebuild undo";
-  return `${text} Now see the agent run on your code:\n${commands}\n\n${undoIt}\n\n${onward}`;
+  fs.writeFileSync(passMarkOf(exercise), "");
+  const original = fs.readFileSync(originalOf(exercise), "utf8");
+  return [
+    "Here is the original, to compare with yours. Its comments say why it is as it is.",
+    ...exercise.holes.map(({ name }) => textOf(original, name).trimEnd()),
+    `${text} See how the run that went wrong goes now:\n${exercise.commands}`,
+    "Then save your code, and put the original back:\n  bun run rebuild undo",
+    whatIsNext(exercises),
+  ].join("\n\n");
 }
 
 /** Each step leaves a state from which undo can be run again, and none overwrites an attempt. */
@@ -97,10 +123,19 @@ function undo(exercise: Exercise): string {
   while (fs.existsSync(kept("attempt"))) count++;
   if (!fs.existsSync(FILE)) fs.writeFileSync(FILE, "", { mode: 0o755 });
   writeWhole(kept("attempt"), fs.readFileSync(FILE));
-  const { source, extent } = putBack(readSource(), fs.readFileSync(originalOf(exercise), "utf8"), exercise);
+  const original = fs.readFileSync(originalOf(exercise), "utf8");
+  const { source, removed, extent } = putBack(readSource(), original, exercise);
   writeWhole(FILE, source);
   fs.renameSync(originalOf(exercise), kept("original"));
-  return `The file as you left it is saved in ${kept("attempt")}\n${PUT_BACK[extent]}`;
+  const saved = `The file as you left it is saved in ${kept("attempt")}\n${PUT_BACK[extent]}`;
+  const lines = withoutTasks(removed, exercise).join("");
+  if (!lines) return saved;
+  return `These lines were taken out. If one is not yours, but a fix that you pulled, put it back:\n\n${lines}\n${saved}`;
+}
+
+function withoutTasks(lines: string[], { holes }: Exercise): string[] {
+  const ours = holes.flatMap(({ task }) => task.split("\n")).map((line) => `// ${line}`.trim());
+  return lines.filter((line) => ![YOUR_TURN, ...ours].includes(line.trim()));
 }
 
 function readSource(): string {

@@ -4,12 +4,15 @@
 /** Lines from `start` up to `end`, which is the line of the closing brace. The body begins at `body`. */
 type Place = { start: number; body: number; end: number };
 /** `name` is that of a function or class, or is like "Class.method". `stub` replaces the usual throw. */
-export type Hole = { name: string; contract: string; stub?: string };
+export type Hole = { name: string; task: string; stub?: string };
+/** `removed` has the lines of the attempt that had to go. */
+type Swap = { source: string; removed: string[] };
 
 export const YOUR_TURN = "// YOUR TURN";
 const MODIFIERS = "(?:(?:export|private|public|async|function|class) )";
 const HEADING = "// ─── ";
 const BLANK_OR_COMMENT = /^\s*(\/\/|$)/;
+const COMMENT = /^\s*\/[/*]/;
 const REST_OF_SIGNATURE = /^\s*[)}].*[{(,]\s*$/;
 
 const depthOf = (line: string): number => line.search(/\S/);
@@ -42,13 +45,13 @@ function withLineBreaksOf(model: string, text: string): string {
   return text.replace(/\r?\n/g, model.includes("\r\n") ? "\r\n" : "\n");
 }
 
-/** The source with a contract and a stub in place of each body. */
+/** The source with a task and a stub in place of each body. */
 export function takeOut(source: string, holes: Hole[]): string {
   const lines = toLines(source);
-  for (const { name, contract, stub = `throw new Error("${name} is not written yet.");` } of holes) {
+  for (const { name, task, stub = `throw new Error("${name} is not written yet.");` } of holes) {
     const place = find(lines, name);
     if (!place) throw new Error(`This exercise needs ${name}, and cannot find where that begins and ends.`);
-    const comment = contract.replace(/^/gm, "// ");
+    const comment = task.replace(/^/gm, "// ").replace(/ +$/gm, "");
     const margin = " ".repeat(depthOf(lines[place.start]) + 2);
     const body = `${YOUR_TURN}\n${comment}\n${stub}`.replace(/^/gm, margin);
     lines.splice(place.body, place.end - place.body, ...toLines(withLineBreaksOf(source, `${body}\n`)));
@@ -56,21 +59,35 @@ export function takeOut(source: string, holes: Hole[]): string {
   return lines.join("");
 }
 
+/** A function as it stands in the source, with the comment above it. */
+export function textOf(source: string, name: string): string {
+  const lines = toLines(source);
+  const place = find(lines, name);
+  if (!place) return "";
+  const above = lines.findLastIndex((line, at) => at < place.start && !COMMENT.test(line));
+  return lines.slice(above + 1, place.end + 1).join("");
+}
+
 /** Puts back as little as it can: the functions; if they cannot be found, the section; failing that, the file. */
 export function putBack(
   attempt: string,
   original: string,
   { section, holes }: { section: number; holes: Hole[] },
-): { source: string; extent: "functions" | "section" | "file" } {
+): Swap & { extent: "functions" | "section" | "file" } {
   const mine = aroundSection(attempt, section);
   const theirs = aroundSection(original, section);
   if (!mine || !theirs) {
-    const source = swapFunctions(attempt, original, holes);
-    return source ? { source, extent: "functions" } : { source: original, extent: "file" };
+    const swapped = swapFunctions(attempt, original, holes);
+    return swapped ? { ...swapped, extent: "functions" } : { ...swapAll(attempt, original), extent: "file" };
   }
   const swapped = swapFunctions(mine.inside, theirs.inside, holes);
-  const inside = swapped ?? withLineBreaksOf(attempt, theirs.inside);
-  return { source: mine.before + inside + mine.after, extent: swapped ? "functions" : "section" };
+  const { source, removed } = swapped ?? swapAll(mine.inside, withLineBreaksOf(attempt, theirs.inside));
+  return { source: mine.before + source + mine.after, removed, extent: swapped ? "functions" : "section" };
+}
+
+function swapAll(attempt: string, original: string): Swap {
+  const kept = new Set(toLines(withLineBreaksOf(attempt, original)));
+  return { source: original, removed: toLines(attempt).filter((line) => !kept.has(line)) };
 }
 
 function aroundSection(source: string, section: number): { before: string; inside: string; after: string } | undefined {
@@ -80,19 +97,21 @@ function aroundSection(source: string, section: number): { before: string; insid
   return { before: source.slice(0, start), inside: source.slice(start, end), after: source.slice(end) };
 }
 
-function swapFunctions(attempt: string, original: string, holes: Hole[]): string | undefined {
+function swapFunctions(attempt: string, original: string, holes: Hole[]): Swap | undefined {
   const lines = toLines(attempt);
   const originalLines = toLines(original);
+  const removed: string[] = [];
   for (const { name } of holes) {
     const mine = find(lines, name);
     const theirs = find(originalLines, name);
     if (!mine || !theirs) return undefined;
     const text = withLineBreaksOf(attempt, originalLines.slice(theirs.start, theirs.end + 1).join(""));
-    lines.splice(mine.start, mine.end + 1 - mine.start, ...toLines(text));
+    const old = lines.splice(mine.start, mine.end + 1 - mine.start, ...toLines(text));
+    if (old.join("") !== text) removed.push(...old);
   }
   try {
     new Bun.Transpiler({ loader: "ts" }).transformSync(lines.join("")); // a stray brace may have left half an attempt
-    return lines.join("");
+    return { source: lines.join(""), removed };
   } catch {
     return undefined;
   }
