@@ -374,6 +374,7 @@ rule("file tools cannot leave the workspace by path or by link", async () => {
     ]);
     expect(results.filter((result) => result.ok)).toEqual([]);
   }
+  expect((await scene.results([read("../work-2/note")]))[0].output).toContain("../work-2/note");
   expect([readdirSync(join(scene.root, "work-2")), scene.read(outside)]).toEqual([["note"], "private"]);
 });
 

@@ -236,3 +236,7 @@ rule("blocks go out while the text is arriving, once the lookahead is full", () 
 rule("a code block with nothing in it is left out", () => {
   expectBlocks(code([""], `${FENCE}js`), []);
 });
+
+rule("code between backticks on one line opens no fence", () => {
+  expectBlocks(`${FENCE}ls${FENCE}\nDone.`, [`${FENCE}ls${FENCE}\nDone.`]);
+});
