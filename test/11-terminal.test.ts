@@ -99,7 +99,7 @@ test.each([
   [["-w", "absent", "hi"], {}, "absent"],
   [["--use", "absent", "hi"], {}, "absent"],
   [["--tools", "absent", "hi"], {}, "absent"],
-  [[], {}, "prompt"],
+  [[], {}, "--help"],
   [["hi"], { LLM_EXTRA_BODY: "[]" }, "LLM_EXTRA_BODY"],
   [["hi"], { AGENT_TOOL_SECONDS: "0" }, "AGENT_TOOL_SECONDS"],
   [["hi"], NO_MODEL, ".env"],

@@ -86,12 +86,12 @@ for (const { section, holes, commands, test: testFile } of exercises) {
   });
 
   test(`the run that opens §${section} goes wrong, and goes right on the original`, async () => {
-    const goesRight = async (source) => {
-      const { edit, run } = await learner();
+    const { edit, run } = await learner();
+    function goesRight(source) {
       edit(() => source);
-      return SIGNS_OF_SUCCESS[section].test(run(`export LLM_RETRIES=${section === 5 ? 1 : 0}\n${commands}`).output);
-    };
-    expect([await goesRight(takeOut(ORIGINAL, holes)), await goesRight(ORIGINAL)]).toEqual([false, true]);
+      return SIGNS_OF_SUCCESS[section].test(run(`export LLM_RETRIES=1\n${commands}`).output);
+    }
+    expect([takeOut(ORIGINAL, holes), ORIGINAL].map(goesRight)).toEqual([false, true]);
   });
 
   test(`each rule of §${section} that is about the learner's code has a hint`, () => {
