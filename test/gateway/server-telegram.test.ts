@@ -181,6 +181,28 @@ test("a comment and the forwards that follow it are one prompt, of which only th
   expect(origins()).toEqual([{ kind: "forward", typed: "Is this true?" }]);
 });
 
+test("an album gets one answer, and the model is told of the pictures beside a comment", async () => {
+  const scene = await stage();
+  const { bot } = await withBotHere(scene, { waits: { nextMessageMs: 200 } });
+  for (const _picture of [1, 2, 3]) bot.write(undefined);
+  await until(() => bot.sent.length);
+  bot.write("What is this?");
+  bot.write(undefined, FORWARDED);
+  await bot.hears("ok");
+  expect([bot.textsTo().length, scene.requests.length]).toEqual([2, 1]);
+  expect(scene.sent()).toMatch(/What is this.*Bo Li.*cannot see/);
+});
+
+test("the words after /new begin the new conversation", async () => {
+  const scene = await stage(says("first"), says("second"));
+  const { bot } = await withBotHere(scene);
+  bot.write("earlier words");
+  await bot.hears("first");
+  bot.write("/new plan my trip");
+  await bot.hears("second");
+  expect(scene.requests[1].messages.slice(1)).toMatchObject([{ content: expect.stringMatching(/^plan my trip/) }]);
+});
+
 test("a forward or a quote during an approval denies the call, and is still marked when it steers", async () => {
   const scene = await stage(asks(["exec", { command: "touch a" }]), asks(["exec", { command: "touch b" }]));
   const { bot, origins } = await withBotHere(scene);
@@ -425,7 +447,7 @@ test("a job's answer goes to its chat even after /new, and NO_REPLY makes no sou
 
 test("a reminder after /new runs in the new conversation, which is still a chat's", async () => {
   const scene = await stage(says("Noted."), says("Your tea!"), says("Snoozed."));
-  const { bot } = await withBot(scene);
+  const { bot, server } = await withBot(scene);
   bot.write("earlier words");
   await bot.hears("Noted.");
   bot.write("/new");
@@ -439,6 +461,7 @@ test("a reminder after /new runs in the new conversation, which is still a chat'
   expect(scene.sent()).not.toContain("earlier words");
   const session = JSON.parse(scene.read("../home/telegram.json")).sessions[OWNER];
   expect(JSON.parse(scene.read(scene.sessionFile(session)).split("\n")[0]).channel).toBe("telegram");
+  expect(await server.json("GET conversations")).toContainEqual(expect.objectContaining({ session, title: "tea" }));
 });
 
 test("an approval that nobody answers is denied, and both the chat and the model hear that it timed out", async () => {

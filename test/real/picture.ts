@@ -1,4 +1,4 @@
-// Draws the README's picture, skills/gateway/server/timeline.png: one run of the puppet in the page.
+// Draws the server's picture, skills/gateway/server/timeline.png: one run of the puppet in the page.
 //
 //   bun test ./test/real/picture.ts
 

@@ -2,7 +2,7 @@
 // drawn from the trace, because only that has the user's own words, the errors, and how each run ended.
 
 import { join } from "node:path";
-import { type Agent, appendLine, readJsonLines, type SessionEntry, stat } from "../../../agent-loop-mini.ts";
+import { type Agent, appendLine, asObject, readJsonLines, type SessionEntry, stat } from "../../../agent-loop-mini.ts";
 import { isThisWorkspace, listSessions } from "../../shared/sessions.ts";
 import { type GatewayEvent, withNotes } from "./events.ts";
 
@@ -58,7 +58,8 @@ export class Archive {
     try {
       const { messages, events } = this.read(session);
       const opening = events[0]?.type === "user" ? events[0] : messages.find((message) => message.role === "user");
-      const [title] = (opening?.text ?? "").trim().slice(0, TITLE_LENGTH).split("\n");
+      const { task = opening?.text ?? "" } = asObject(opening?.origin); // a job may be the first to speak
+      const [title] = String(task).trim().slice(0, TITLE_LENGTH).split("\n");
       return { session, title, ...marksOf(events) };
     } catch {
       return { session, title: "(cannot be opened)" }; // reading it says why

@@ -137,16 +137,23 @@ export class Chats implements Inbox {
     if (command === "new") {
       if (this.pastes.delete(user)) this.replies.say(user, "Cancelled.");
       this.conversations.cancel(session);
-      return this.replies.say(user, "This is a new conversation.");
+      this.replies.say(user, "This is a new conversation.");
+      const text = message.text.replace(COMMAND, "");
+      if (text.trim()) await this.passOn(this.sessionOf(user), { ...message, text });
+      return;
     }
-    if (!message.text.trim()) return this.replies.say(user, "I can read only text.");
+    await this.passOn(session, message);
+  }
 
+  private async passOn(session: string, message: Incoming): Promise<void> {
+    const { user } = message;
     const parts = [...(this.pastes.get(user) ?? []), message];
     this.pastes.set(user, parts);
     const waitMs = this.waitAfter(message, session);
     if (waitMs > 0) await sleep(waitMs);
     if (this.pastes.get(user) !== parts || !this.isOpen) return; // a later part has taken over, or a command
     this.pastes.delete(user);
+    if (!parts.some(({ text }) => text.trim())) return this.replies.say(user, "I can read only text.");
     const { text, note, origin } = promptFrom(parts, this.channel.limit);
     await this.conversations.send(session, text, { header: this.header, note, origin });
   }

@@ -1,5 +1,5 @@
-// The chat: the conversation as its user sees it. It is drawn from events alone, by the same code whether they are
-// arriving now or were stored, so a reload cannot show anything different.
+// The chat is drawn from events alone, by the same code whether they are arriving now or were stored, so a reload
+// cannot show anything different.
 
 import { $, brief, copyButton, element, Follower, update } from "./dom.js";
 import { causeOf } from "./labels.js";

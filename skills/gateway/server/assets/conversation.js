@@ -25,6 +25,7 @@ let drawn = []; // the events on show
 const draftName = () => `draft ${shown.session}`;
 export const keepDraft = () => sessionStorage.setItem(draftName(), $("prompt").value);
 $("prompt").value = sessionStorage.getItem(draftName());
+showState();
 
 /** Gives a conversation that has not begun its id, or takes that back. */
 export function rename(session) {

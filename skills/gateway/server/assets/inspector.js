@@ -5,7 +5,6 @@ import { get } from "./api.js";
 import { $, element } from "./dom.js";
 import { windowPicture } from "./window.js";
 
-const NO_COMMENT = "No comment stands above this line.";
 const NO_SOURCE = "This row was read from the trace, which does not record the line that made it.";
 const EDITED = "This file has been edited since. Below is the code that the server runs until it is restarted.";
 const ENVELOPE = ["type", "session", "time", "number", "source", "window", "job", "thought", "noReply"];
@@ -13,7 +12,7 @@ const LINES_AROUND = 2;
 
 export function inspect({ label, event, sent }) {
   $("heading").textContent = label;
-  const why = event.source ? event.source.comment || NO_COMMENT : NO_SOURCE;
+  const why = event.source ? event.source.comment : NO_SOURCE;
   $("facts").replaceChildren(element("p.explanation", why));
   $("facts").scrollTop = 0;
   if (event.source) $("facts").append(sourceView(event.source));
@@ -47,7 +46,7 @@ function unfolding(title, load) {
 
 /** A few lines round the cited one, so that it is in sight on any screen. Its whole section is a click away. */
 function sourceView({ file, line, section }) {
-  const view = element("div.source", element("h3", `${file}:${line}${section.startsWith("§") ? ` · ${section}` : ""}`));
+  const view = element("div.source", element("h3", `${file}:${line} · ${section}`));
   function show({ firstLine, lines, isEdited }) {
     const listing = (from, to) => {
       const own = lines.slice(from, to).map((text, at) => lineOfCode(text, firstLine + from + at, line));

@@ -45,7 +45,6 @@ const LABELS = {
     if (window) return `Sent about ${count(tokensIn(window))} tokens`;
     return topic === "saved" ? `${label}: ${data.role}` : label;
   },
-  block: () => "Cut a chat-sized block",
   compaction: () => "Summarised the history",
   notice: ({ message }) => message,
   warning: ({ message }) => `Warning: ${message}`,

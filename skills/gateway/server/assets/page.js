@@ -25,7 +25,7 @@ async function showInfo() {
   const { model, workspace } = await get("info");
   const isPuppet = model === "puppet";
   const who = isPuppet ? "No real model: a puppet that does as you say" : model;
-  $("info").replaceChildren(`${who}, in `, element("b", workspace.split(/[\\/]/).at(-1) || workspace));
+  $("info").replaceChildren(`${who}, in `, element("b", workspace.split("/").at(-1) || workspace));
   $("info").title = workspace;
   const example = ([label, prompt]) => Object.assign(element("button", label), { title: prompt, value: prompt });
   $("examples").replaceChildren(...Object.entries(isPuppet ? PUPPET_PROMPTS : {}).map(example));
