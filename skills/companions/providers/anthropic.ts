@@ -6,8 +6,7 @@
 import { type Args, asObject, type Exchange, parseJson, type Reply } from "../../../agent-loop-mini.ts";
 import type { Attempt, Layer, WireMessage } from "./attempt.ts";
 import { asFrame, failedResults, messagesOf, settingsOf, toolsOf } from "./attempt.ts";
-import { newEcho } from "./echoes.ts";
-import { numberCalls } from "./mends.ts";
+import { plainCalls } from "./mends.ts";
 
 type Block = { type: string; text?: string; thinking?: string; signature?: string; id?: string; name?: string } & Args;
 type Delta = { text?: string; thinking?: string; signature?: string; partial_json?: string; stop_reason?: string };
@@ -34,7 +33,7 @@ function requestFrom(chat: Exchange, { question, run }: Attempt): Args {
   const failed = failedResults(history, question);
   // Another server may have given ids that Claude refuses, or the same id at every step.
   const ids = history.flatMap((message) => message.tool_call_id ?? []);
-  if (!ids.every((id) => VALID_ID.test(id)) || new Set(ids).size < ids.length) numberCalls(history);
+  if (!ids.every((id) => VALID_ID.test(id)) || new Set(ids).size < ids.length) plainCalls(history);
   const messages: { role: string; content: Block[] }[] = [];
   for (const [at, message] of history.entries()) {
     const { role, content, tool_call_id } = message;
@@ -121,7 +120,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
   async function finish(): Promise<Reply> {
     const kept = Array.from(blocks.values()).flatMap(asEchoed);
     const isPlain = kept.every(({ type }) => type === "text" || type === "tool_use");
-    return { ...(await chat.finish()), echo: isPlain ? undefined : newEcho(attempt, { blocks: kept }) };
+    return { ...(await chat.finish()), echo: isPlain ? undefined : { model: attempt.owner, fields: { blocks: kept } } };
   }
   return { read, finish };
 }

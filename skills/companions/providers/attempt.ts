@@ -4,23 +4,28 @@ import type { Agent, Args, Exchange, Question, Reply, Run } from "../../../agent
 
 /** Takes an exchange, and returns one that does a little more. */
 export type Layer = (inner: Exchange, attempt: Attempt) => Exchange;
-/** The inner layers fill in the last three fields, for watch.ts. */
 export type Attempt = {
   question: Question;
   key: string;
   run: Run;
   protocol: string;
+  owner: string; // the model and protocol whose echoes these are
+  echoes: Echo[]; // those that this request sends back
   findings: Findings;
-  thought: string; // reasoning that has not been shown yet
-  hasNews?: boolean; // the latest frame was more than a ping
+  heeded: Set<RegExp>; // the complaints that this request is mended for
+  onThought?(words: string): void; // inner layers tell watch.ts what the model thinks
+  onNews?(): void; // and that a frame was more than a ping
   written?: Reply; // the reply before any of it was dropped
 };
+/** Kept with a reply (echoes.ts). `fields` go back on its message, and `signatures` on its calls, by id. */
+export type Echo = { model: string; fields: Args; signatures?: Args };
 
 /** What an agent has found out about one model on one server. It is kept until the process ends. */
 type Findings = {
   protocol?: string; // the one that the server asked for
   sessionsOnText: Set<string>; // those in which the model wrote a call as text
   complaints: Set<RegExp>; // those of mends.ts that the server has made
+  staleEchoes: WeakSet<Echo>; // those that it has refused
   omitsOpeningTag?: boolean; // its thoughts have only a closing one
   window?: number; // the one that Ollama gives it
   toldWindow?: number; // the one that the user has heard of, or 0 if they have heard that it is unknown
@@ -31,11 +36,11 @@ export function findingsOf(agent: Agent): Findings {
   const byModel = allFindings.get(agent) ?? {};
   allFindings.set(agent, byModel);
   const id = `${agent.model} ${agent.baseUrl}`;
-  byModel[id] ??= { sessionsOnText: new Set(), complaints: new Set() };
+  byModel[id] ??= { sessionsOnText: new Set(), complaints: new Set(), staleEchoes: new WeakSet() };
   return byModel[id];
 }
 
-/** A message of a chat request, as the file's toWire makes it. An echo (echoes.ts) adds further fields. */
+/** A message of a chat request, as the file's toWire makes it. An echo adds further fields. */
 export type WireMessage = { role: string; content: string; tool_calls?: WireCall[]; tool_call_id?: string } & Args;
 type WireCall = { id: string; function: { name: string; arguments: string } } & Args;
 type WireTool = { function: { name: string; description: string; parameters: Args } };

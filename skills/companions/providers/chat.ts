@@ -2,8 +2,7 @@
 // Each frame is changed into the standard shape here, and then read by the file's own code.
 
 import { type Args, type Reply, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
-import { type Layer, messagesOf } from "./attempt.ts";
-import { addEchoes, newEcho } from "./echoes.ts";
+import type { Layer } from "./attempt.ts";
 
 // What a frame may hold, across all servers. Any of it may be missing or null.
 type Part = { type?: string; text?: string; thinking?: Part[]; index?: number };
@@ -18,7 +17,6 @@ type Slot = { index?: number; id?: string; name?: string; signature?: unknown; j
 const CUT_ENDING = /^(length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i;
 
 export const readDialects: Layer = (inner, attempt) => {
-  addEchoes(messagesOf(inner), attempt);
   const slots: Slot[] = [];
   const details: Part[] = [];
   let reasoning = "";
@@ -42,7 +40,7 @@ export const readDialects: Layer = (inner, attempt) => {
     if (delta.refusal) hasRefused = true;
     delta.content = Array.isArray(delta.content) ? textIn(delta.content) : delta.content || delta.refusal;
     for (const piece of delta.tool_calls ?? []) standardise(piece, slots);
-    if (thought || delta.content || delta.tool_calls?.length) attempt.hasNews = true;
+    if (thought || delta.content || delta.tool_calls?.length) attempt.onNews?.();
     return inner.read(payload);
   }
 
@@ -63,7 +61,7 @@ export const readDialects: Layer = (inner, attempt) => {
     let thought = typeof words === "string" ? words : "";
     if (Array.isArray(delta.content)) thought ||= textIn(delta.content.flatMap((part) => part.thinking ?? []));
     for (const piece of delta.reasoning_details ?? []) addDetail(piece, details);
-    attempt.thought += thought;
+    if (thought) attempt.onThought?.(thought);
     reasoning += thought;
     return thought;
   }
@@ -81,7 +79,7 @@ export const readDialects: Layer = (inner, attempt) => {
     const fields: Args = {};
     if (reasoningField && (reasoning || reply.calls.length > 0)) fields[reasoningField] = reasoning;
     if (details.length > 0) fields.reasoning_details = details;
-    if (Object.keys({ ...fields, ...signatures }).length > 0) reply.echo = newEcho(attempt, fields, signatures);
+    if (Object.keys({ ...fields, ...signatures }).length > 0) reply.echo = { model: attempt.owner, fields, signatures };
     attempt.written = reply;
     return reply;
   }
@@ -120,14 +118,11 @@ function standardise(piece: Piece, slots: Slot[]): void {
   piece.function = { name, arguments: json };
 }
 
-/** Gives each call what the file could not read from its first piece. Returns the signatures, by id. */
+/** Gives each call what the file could not read. Returns the signatures, by id. */
 function completeCalls({ calls, finish }: Reply, slots: Slot[]): Args {
   const signatures: Args = {};
-  const taken = new Set<string>();
   for (const [at, call] of calls.entries()) {
-    const { id, name, json, signature } = slots[at];
-    if (id && !taken.has(id)) call.id = id;
-    taken.add(call.id);
+    const { name, json, signature } = slots[at];
     call.name ||= name || "unnamed";
     // No arguments is fine, unless the length limit cut them off.
     const isCutOff = finish === "length" && call === calls.at(-1);

@@ -7,6 +7,8 @@ import { asObject, BY_CODE, isObject, ModelError, parseJson } from "../../../age
 import { describeAddress } from "./address.ts";
 import type { Attempt, Layer } from "./attempt.ts";
 import { variableOf } from "./find.ts";
+import { heedComplaint } from "./mends.ts";
+import { switchIfRefused } from "./switching.ts";
 
 /** The first row that fits both the status and the body gives the kind. */
 const EXCEPTIONS: [kind: Failure["kind"], status: RegExp, words: RegExp][] = [
@@ -39,7 +41,10 @@ export const explainErrors: Layer = (inner, attempt) => {
     const kind = isKnown ? verdict.kind : exceptionTo(verdict, { ...refusal, status });
     const message = `${verdict.message} (from ${describeAddress(inner.url)})`;
     const advice = verdict.advice ?? adviceFor(kind, status, attempt);
-    return { ...verdict, kind, message, advice, retryAfterMs: verdict.retryAfterMs ?? waitHint(refusal) };
+    const sorted = { ...verdict, kind, message, advice, retryAfterMs: verdict.retryAfterMs ?? waitHint(refusal) };
+    // Another request may do better. A chat template that objects is reported as a 500, so that counts too.
+    if (kind !== "request" && kind !== "server") return sorted;
+    return switchIfRefused(heedComplaint(sorted, refusal.body, attempt), refusal.body, attempt);
   }
 
   function read(payload: Args): string {
@@ -62,7 +67,6 @@ function errorInStream({ word, choices, response, type }: Args): unknown {
 function exceptionTo({ kind }: Failure, { status, body, headers }: Refusal): Failure["kind"] {
   // OpenRouter sends such a 402 while other requests hold the credit.
   if (status === 402 && kind === "billing" && headers?.has("retry-after")) return "rate_limit";
-  if (status === 413 && kind === "request") return "overflow";
   const exception = EXCEPTIONS.find(([, statuses, words]) => statuses.test(`${status}`) && words.test(body));
   return exception?.[0] ?? kind;
 }

@@ -3,13 +3,14 @@
 // layer adds one thing, and hands the rest to the exchange inside it.
 
 import type { Agent, Exchange } from "../../../agent-loop-mini.ts";
+import { modelId } from "../../shared/model.ts";
 import { noteProxies, tidyAddress } from "./address.ts";
-import { type Attempt, findingsOf, type Layer } from "./attempt.ts";
+import { type Attempt, findingsOf, type Layer, messagesOf } from "./attempt.ts";
 import { readDialects } from "./chat.ts";
 import { explainErrors } from "./errors.ts";
 import { findModel } from "./find.ts";
-import { mendHistory, mendRequest } from "./mends.ts";
-import { protocolFor, switchIfNeeded } from "./switching.ts";
+import { mendBody, mendHistory } from "./mends.ts";
+import { protocolFor, spotTextCalls } from "./switching.ts";
 import { splitThinking } from "./thinking.ts";
 import { watchReply } from "./watch.ts";
 
@@ -30,12 +31,18 @@ export default function (agent: Agent): void {
   const standard = agent.protocol;
   agent.protocol = async (question, key, run): Promise<Exchange> => {
     const protocol = protocolFor(run);
-    const attempt: Attempt = { question, key, run, protocol, findings: findingsOf(run.agent), thought: "" };
+    const findings = findingsOf(run.agent);
+    const owner = protocol === "chat" ? modelId(run.agent) : `${modelId(run.agent)} over ${protocol}`;
+    const attempt: Attempt = { question, key, run, protocol, owner, findings, echoes: [], heeded: findings.complaints };
     const { translate } = await PROTOCOLS[protocol]();
     // From the inside out. The first layers see only chat completions, and the last see what is really sent.
     const inChat = [readDialects, mendHistory, splitThinking];
-    const onTheWire = [tidyAddress, explainErrors, mendRequest, switchIfNeeded, watchReply];
+    const onTheWire = [tidyAddress, explainErrors, mendBody, spotTextCalls, watchReply];
     let exchange = await standard(question, key, run);
+    if (question.messages.some((message) => message.role === "assistant" && message.echo)) {
+      const { addEchoes } = await import("./echoes.ts"); // most models have none
+      addEchoes(messagesOf(exchange), attempt);
+    }
     for (const layer of [...inChat, translate, ...onTheWire]) exchange = layer(exchange, attempt);
     return exchange;
   };

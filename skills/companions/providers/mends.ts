@@ -1,15 +1,14 @@
 // Some servers refuse a request that the rest accept, and say why. We keep no list of who wants what: we read the
 // complaint, mend the request, send it again at once, and go on mending that model's requests.
 
-import { type Args, asObject, type Failure, type Refusal } from "../../../agent-loop-mini.ts";
-import { type Layer, messagesOf, type WireMessage } from "./attempt.ts";
-import { dropEchoes } from "./echoes.ts";
+import { type Args, asObject, type Failure } from "../../../agent-loop-mini.ts";
+import { type Attempt, type Layer, messagesOf, type WireMessage } from "./attempt.ts";
 
 /** These change the history, while it is still a chat request. */
 const HISTORY_MENDS = new Map<RegExp, (wire: WireMessage[]) => WireMessage[]>([
   [/roles must alternate|unexpected role|successive user/i, takeTurns],
-  [/call.?id.{0,120}(length|too long)|tool_calls\[\d+\]\.id.{0,40}too long|duplicate.{0,30}call.?id/i, numberCalls],
-  [/(messages|input)\W\d.{0,40}\.name.{0,40}match pattern/i, plainNames],
+  [/call.?id.{0,120}(length|too long)|tool_calls\[\d+\]\.id.{0,40}too long|duplicate.{0,30}call.?id/i, plainCalls],
+  [/(messages|input)\W\d.{0,40}\.name.{0,40}match pattern/i, plainCalls],
   [/reasoning_content.{0,60}(passed back|missing)|missing.{0,10}reasoning_content/i, addReasoning],
 ]);
 /** These drop a field that we can do without, from the body as it will be sent. */
@@ -22,39 +21,33 @@ const BODY_MENDS = new Map<RegExp, (body: Args) => void>([
 ]);
 const BLAMES_A_SEAL = /different conversation|signature|thinking\W* blocks?|encrypted.content|'reasoning'|\brs_\w/i;
 
-export const mendHistory: Layer = (inner, { findings }) => {
-  for (const [complaint, mend] of HISTORY_MENDS) {
-    if (findings.complaints.has(complaint)) inner.body.messages = mend(messagesOf(inner));
-  }
+export const mendHistory: Layer = (inner, { heeded }) => {
+  for (const [complaint, mend] of HISTORY_MENDS)
+    if (heeded.has(complaint)) inner.body.messages = mend(messagesOf(inner));
   return inner;
 };
 
-export const mendRequest: Layer = (inner, attempt) => {
+export const mendBody: Layer = (inner, { protocol, heeded }) => {
   const { body, url } = inner;
   // Claude caches only when asked, also behind OpenRouter.
   const isClaudeOnOpenRouter = url.startsWith("https://openrouter.ai/") && String(body.model).includes("claude");
-  if (isClaudeOnOpenRouter && attempt.protocol !== "responses") body.cache_control ??= { type: "ephemeral" };
-  if (!body.tools) {
-    // A request for a summary has no tools, and servers refuse options about tools without any.
-    delete body.tool_choice;
-    delete body.parallel_tool_calls;
-  }
-  const heeded = new Set(attempt.findings.complaints); // a copy, since another run may hear one while we wait
+  if (isClaudeOnOpenRouter && protocol !== "responses") body.cache_control ??= { type: "ephemeral" };
+  // A request for a summary has no tools, and servers refuse options about tools without any.
+  if (!body.tools) for (const option of ["tool_choice", "parallel_tool_calls"]) delete body[option];
   for (const complaint of heeded) BODY_MENDS.get(complaint)?.(body);
-
-  function failure(refusal: Refusal): Failure {
-    const verdict = inner.failure(refusal);
-    const blamesSeal = verdict.kind === "request" && BLAMES_A_SEAL.test(refusal.body);
-    if (blamesSeal && dropEchoes(attempt)) return { ...verdict, mended: true };
-    // A chat template that objects is reported as a 500, so the server's failures are read too.
-    if (!["request", "server"].includes(verdict.kind)) return verdict;
-    const made = [...HISTORY_MENDS.keys(), ...BODY_MENDS.keys()].filter((complaint) => complaint.test(refusal.body));
-    if (made.length === 0) return verdict;
-    for (const complaint of made) attempt.findings.complaints.add(complaint);
-    return { ...verdict, kind: "request", mended: made.some((complaint) => !heeded.has(complaint)) };
-  }
-  return { ...inner, failure };
+  return inner;
 };
+
+export function heedComplaint(failure: Failure, body: string, { findings, heeded, echoes }: Attempt): Failure {
+  if (failure.kind === "request" && echoes.length > 0 && BLAMES_A_SEAL.test(body)) {
+    for (const echo of echoes) findings.staleEchoes.add(echo);
+    return { ...failure, mended: true };
+  }
+  const made = [...HISTORY_MENDS.keys(), ...BODY_MENDS.keys()].filter((complaint) => complaint.test(body));
+  if (made.length === 0) return failure;
+  findings.complaints = new Set([...findings.complaints, ...made]); // a new set, as other attempts hold the old one
+  return { ...failure, kind: "request", mended: made.some((complaint) => !heeded.has(complaint)) };
+}
 
 // A summary, steering, a cancel or the answer to a `wait` leaves the user speaking twice in a row, or straight after a
 // result. A strict chat template then refuses the session for good.
@@ -73,19 +66,15 @@ export function takeTurns(wire: WireMessage[]): WireMessage[] {
   return turns;
 }
 
-/** Mistral takes only ids of nine letters and digits. Others refuse a long id, or one that an earlier step used. */
-export function numberCalls(wire: WireMessage[]): WireMessage[] {
+/** Mistral takes only ids of nine letters and digits. Others refuse a long or reused id, or a name such as "fs.read". */
+export function plainCalls(wire: WireMessage[]): WireMessage[] {
   const idOf = (at: number): string => `call${String(at).padStart(5, "0")}`;
-  for (const [at, call] of wire.flatMap((message) => message.tool_calls ?? []).entries()) call.id = idOf(at);
+  for (const [at, call] of wire.flatMap((message) => message.tool_calls ?? []).entries()) {
+    call.id = idOf(at);
+    call.function.name = call.function.name.replace(/[^\w-]/g, "_");
+  }
   // Each call has exactly one result, and they come in the same order.
   for (const [at, result] of wire.filter(({ role }) => role === "tool").entries()) result.tool_call_id = idOf(at);
-  return wire;
-}
-
-/** A model may invent a tool such as "files.read". The call fails, but its name stays in the history, to be refused. */
-function plainNames(wire: WireMessage[]): WireMessage[] {
-  const calls = wire.flatMap((message) => message.tool_calls ?? []);
-  for (const call of calls) call.function.name = call.function.name.replace(/[^\w-]/g, "_");
   return wire;
 }
 

@@ -45,17 +45,14 @@ function useWindow(agent: Agent): void {
 }
 
 export async function refuseIfTrimmed(sent: Exchange, { usage }: Reply, { run, findings }: Attempt): Promise<void> {
-  const window = await learnWindow(run.agent, run.signal);
-  if (!window) {
-    if (findings.toldWindow === undefined) run.warn(NO_WINDOW);
-    findings.toldWindow = 0;
-    return;
-  }
+  const window = (await learnWindow(run.agent, run.signal)) ?? 0;
   if (window !== findings.toldWindow && window < Number(configuredWindows.get(run.agent))) {
     findings.toldWindow = window;
+    const message = window ? `Ollama gives this model a window of ${window} tokens. ${HOW_TO_WIDEN}` : NO_WINDOW;
     // From here on, pages of files and summaries of the history are sized to this.
-    run.emit({ type: "notice", message: `Ollama gives this model a window of ${window} tokens. ${HOW_TO_WIDEN}` });
+    run.emit({ type: "notice", message });
   }
+  if (!window) return;
   const { tools } = sent.body;
   const messages = messagesOf(sent).map(toNative);
   const estimate = bytesIn([tools, messages.map(({ images, ...text }) => text)]) / BYTES_PER_TOKEN;

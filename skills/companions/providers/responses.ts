@@ -7,7 +7,6 @@
 
 import { type Args, asObject, type Exchange, type Reply } from "../../../agent-loop-mini.ts";
 import { type Attempt, asFrame, type Layer, messagesOf, settingsOf, toolsOf, type WireMessage } from "./attempt.ts";
-import { newEcho } from "./echoes.ts";
 
 type Part = { text?: string; refusal?: string };
 type Item = { type?: string; id?: string; call_id?: string; name?: string; arguments?: string } & Args;
@@ -54,7 +53,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
   let hasStreamedText = false;
 
   function read(event: Event): string {
-    if (event.delta) attempt.hasNews = true; // also for the pieces of a call, which are not shown
+    if (event.delta) attempt.onNews?.(); // also for the pieces of a call, which are not shown
     switch (event.type ?? event.object) {
       case "response.output_text.delta":
         hasStreamedText = true;
@@ -103,7 +102,7 @@ function readerFor(chat: Exchange, attempt: Attempt): Pick<Exchange, "read" | "f
     const kept = items.slice(0, end).map(asEchoed);
     // `phase` tells a remark from the final answer, and the model does worse without it.
     const isPlain = !kept.some((item) => item.type === "reasoning" || item.phase);
-    return { ...(await chat.finish()), echo: isPlain ? undefined : newEcho(attempt, { items: kept }) };
+    return { ...(await chat.finish()), echo: isPlain ? undefined : { model: attempt.owner, fields: { items: kept } } };
   }
   return { read, finish };
 }

@@ -24,15 +24,9 @@ export function protocolFor({ agent, session }: Run): string {
   return protocol ?? providerOf(agent)?.protocol ?? "chat";
 }
 
-export const switchIfNeeded: Layer = (inner, attempt) => ({
-  ...inner,
-  failure: (refusal) => afterRefusal(inner.failure(refusal), refusal.body, attempt),
-  finish: async () => afterReply(await inner.finish(), attempt),
-});
-
-function afterRefusal(failure: Failure, body: string, { run, protocol, findings }: Attempt): Failure {
+export function switchIfRefused(failure: Failure, body: string, { run, protocol, findings }: Attempt): Failure {
   const [cure] = CURES.find(([name, complaint]) => name !== protocol && complaint.test(body)) ?? [];
-  if (!cure || !["request", "server"].includes(failure.kind)) return failure;
+  if (!cure) return failure;
   const refused: Failure = { ...failure, kind: "request" };
   if (run.agent.protocolName) return { ...refused, advice: `Set LLM_PROTOCOL=${cure} for this model.` };
   const isStillInUse = protocolFor(run) === protocol; // another run may have met the same refusal first
@@ -42,6 +36,10 @@ function afterRefusal(failure: Failure, body: string, { run, protocol, findings 
   }
   return { ...refused, mended: protocolFor(run) !== protocol };
 }
+
+export const spotTextCalls: Layer = (inner, attempt) => {
+  return { ...inner, finish: async () => afterReply(await inner.finish(), attempt) };
+};
 
 async function afterReply(reply: Reply, { question, run, protocol, findings }: Attempt): Promise<Reply> {
   const answer = reply.answer ?? reply.text;

@@ -37,7 +37,8 @@ export const splitThinking: Layer = (inner, attempt) => {
       words = opening.slice(tag.length);
     }
     if (!thought.isShut) {
-      attempt.thought += thought.push(words);
+      const thinking = thought.push(words);
+      attempt.onThought?.(thinking);
       words = thought.isShut ? thought.held.slice(thought.tags[0].length) : "";
     }
     hasAnswerBegun = words.trim() !== "";

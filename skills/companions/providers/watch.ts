@@ -1,7 +1,7 @@
 // The outermost layer watches a reply, whatever its protocol. It gives up on one that is only pings, shows the user
 // what the file does not, and completes the count of tokens.
 
-import { type Args, deadline, type Reply, type Run } from "../../../agent-loop-mini.ts";
+import { type Args, deadline, type Reply } from "../../../agent-loop-mini.ts";
 import { masker } from "../../shared/masker.ts";
 import { BYTES_PER_TOKEN } from "../../shared/model.ts";
 import type { Layer } from "./attempt.ts";
@@ -15,57 +15,44 @@ export const watchReply: Layer = (inner, attempt) => {
   const { idleSeconds, secrets } = run.agent;
   const { signal, timer } = deadline(idleSeconds * PING_PATIENCE, run.signal);
   timer.unref(); // nothing clears it after an attempt that failed
-  const mask = masker(run.agent);
+  const maskThought = masker(run.agent);
   const maskAnswer = masker(run.agent);
-  const firstFrames: string[] = [];
+  const frames: Args[] = [];
   let shown = ""; // what the file has been given to show
 
   function show(type: "text" | "reasoning", delta: string): void {
     if (delta && !question.isAside) run.emit({ type, delta });
   }
+  attempt.onNews = () => timer.refresh();
+  attempt.onThought = (words) => show("reasoning", maskThought(words));
 
   function read(payload: Args): string {
-    if (firstFrames.length < SHOWN_FRAMES) firstFrames.push(JSON.stringify(payload));
-    const words = inner.read(payload);
-    if (attempt.hasNews) timer.refresh();
-    if (attempt.thought) show("reasoning", mask(attempt.thought));
-    attempt.hasNews = false;
-    attempt.thought = "";
-    const safe = words && maskAnswer(words);
-    shown += safe;
-    return safe;
+    if (frames.length < SHOWN_FRAMES) frames.push(JSON.parse(JSON.stringify(payload))); // layers will change it
+    const words = maskAnswer(inner.read(payload));
+    shown += words;
+    return words;
   }
 
   async function finish(): Promise<Reply> {
     clearTimeout(timer);
     const reply = await inner.finish();
     if (!reply.finish) return reply; // it broke off, perhaps in the middle of a key
-    show("reasoning", mask(END).slice(0, -END.length));
+    show("reasoning", maskThought(END).slice(0, -END.length));
     // The end of the answer may have been held back. And what was shown may have turned out to be a thought.
     const answer = secrets.mask(reply.answer ?? reply.text);
     show("text", answer.startsWith(shown.trimEnd()) ? answer.slice(shown.length) : `\n\n${answer}`);
 
     const written = JSON.stringify(attempt.written);
-    const holdsKey = [written, ...firstFrames].some((json) => secrets.mask(json) !== json); // a frame may hold a piece
+    const holdsKey = [written, JSON.stringify(frames)].some((json) => secrets.mask(json) !== json); // maybe in pieces
     // The reply came as frames like these. The file's parser found them, and its reader glued their pieces together.
-    if (!holdsKey)
-      run.emit({
-        type: "detail",
-        topic: "frames",
-        label: "The reply's first frames",
-        data: firstFrames.map((json) => JSON.parse(json)),
-      });
-    addToUsage(reply, written.length, run);
+    if (!holdsKey) run.emit({ type: "detail", topic: "frames", label: "The reply's first frames", data: frames });
+    // The file adds up the input and the output. It has not heard of caches, or of servers that give no counts.
+    if (reply.usage?.cached) run.usage.cached = (run.usage.cached ?? 0) + reply.usage.cached;
+    if (reply.usage) return reply;
+    run.usage.input += Math.ceil(run.request.length / BYTES_PER_TOKEN);
+    run.usage.output += Math.ceil(written.length / BYTES_PER_TOKEN);
     return reply;
   }
 
   return { ...inner, signal, read, finish };
 };
-
-/** The file adds up the input and the output. It has not heard of caches, or of servers that give no counts. */
-function addToUsage({ usage }: Reply, replyLength: number, run: Run): void {
-  if (usage?.cached) run.usage.cached = (run.usage.cached ?? 0) + usage.cached;
-  if (usage) return;
-  run.usage.input += Math.ceil(run.request.length / BYTES_PER_TOKEN);
-  run.usage.output += Math.ceil(replyLength / BYTES_PER_TOKEN);
-}
