@@ -1,8 +1,8 @@
 // What a failure is taken for, and what the user is told: the server's words, the address, and the cure.
 
 import { expect, test } from "bun:test";
-import { listen, refuses } from "../helpers.ts";
-import { complains, stageOn } from "./providers-helpers.ts";
+import { frame, listen, refuses, sse } from "../helpers.ts";
+import { complains, DONE, data, PROTOCOLS, stageOn } from "./providers-helpers.ts";
 
 async function errorAfter(reply, protocol = "chat") {
   const scene = await stageOn(protocol, reply);
@@ -19,6 +19,9 @@ test.each([
   [400, '{"error":{"message":"Together, input and max_tokens exceed context limit."}}', "overflow"],
   [400, '{"message":"Input is too long."}', "overflow"],
   [200, 'data: {"error":{"code":429,"message":"slow down"}}\n\n', "rate_limit"],
+  [400, '[{"error":{"code":400,"message":"Please pass a valid API key"}}]', "auth"],
+  [400, '{"error":{"message":"You have reached your specified API usage limits."}}', "billing"],
+  [429, '{"error":{"code":"rate_limit_exceeded","message":"Request too large for m. Try again in 9s."}}', "overflow"],
   [413, "Too large", "overflow"],
   [402, '{"error":{"message":"Add credits, and try again in 5s."}}', "billing"],
   [403, '{"error":{"message":"Key limit exceeded","metadata":{"limit_source":"key"}}}', "billing"],
@@ -83,6 +86,26 @@ test.each([
   const scene = await stageOn(protocol);
   await scene.run({ baseUrl: scene.baseUrl + ending });
   expect(scene.requests[0].path).toBe(path);
+});
+
+test.each(PROTOCOLS)("on %s, a login in the base URL is sent as a header, and never shown", async (protocol) => {
+  const scene = await stageOn(protocol, refuses(404));
+  const { events } = await scene.run({ baseUrl: scene.baseUrl.replace("//", "//me:h%40sh@"), keys: [] });
+  expect(scene.requests[0].headers.authorization).toBe(`Basic ${btoa("me:h@sh")}`);
+  expect(JSON.stringify(events)).not.toMatch(/h(%40|@)sh/);
+});
+
+const HALF = frame({ content: "Half" });
+test.each([
+  ["a list", data([{ error: { message: "Said why." } }])],
+  ["a choice", data({ choices: [{ delta: {}, error: { message: "Said why." } }] })],
+  ["an object", data({ error: { message: "Said why." } })],
+])("an error in %s fails the attempt, even if a good ending follows", async (_, error) => {
+  expect((await errorAfter(sse(HALF + error + frame({}, "stop") + DONE))).message).toContain("Said why.");
+});
+
+test("[DONE] after a frame that means nothing to us is no good ending", async () => {
+  expect(await errorAfter(sse(HALF + data({ code: 500, message: "Broke." }) + DONE))).toMatchObject({ kind: "server" });
 });
 
 test("an error gives the address that was tried, without its query", async () => {

@@ -43,7 +43,8 @@ async function stageOllama({ halves = false, fingerprint = "fp_ollama", deltas =
   globalThis.standInForOllama = async (url, init) => {
     const { pathname } = new URL(url);
     ollama.paths.push(pathname);
-    const models = ollama.isLoaded ? [{ name: "small:latest", context_length: ollama.window }] : [];
+    const models =
+      ollama.isLoaded && !ollama.hidesWindow ? [{ name: "small:latest", context_length: ollama.window }] : [];
     if (pathname === "/api/ps") return Response.json({ models });
     ollama.isLoaded = true;
     return pathname === "/api/chat" ? Response.json(chat(JSON.parse(init.body))) : complete(JSON.parse(init.body));
@@ -67,6 +68,17 @@ test("at a base URL, the window is learnt from the first reply, and the user is 
   const runs = [await scene.run({ agent }), await scene.run({ agent })];
   expect(agent.contextTokens).toBe(4096);
   expect(runs.flatMap(({ of }) => of("notice"))).toMatchObject([{ message: expect.stringContaining("4096") }]);
+});
+
+test("if Ollama does not tell its window, the user is told so once", async () => {
+  const { scene, ollama } = await stageOllama();
+  ollama.hidesWindow = true;
+  const agent = await scene.agent();
+  const runs = [await scene.run({ agent }), await scene.run({ agent })];
+  expect(runs.map(({ of, final }) => [final.status, of("notice").length])).toEqual([
+    ["done", 1],
+    ["done", 0],
+  ]);
 });
 
 test("no other server gets an extra request", async () => {

@@ -42,6 +42,70 @@ test("a window smaller than configured is survived", async () => {
   expect([(await scene.run({ use })).final.text, scene.refused > 0]).toEqual(["finished", true]);
 });
 
+/** A model with a window of so many bytes. Whatever it is asked, it names every fact that it was sent. */
+function remembering(window) {
+  return (response, request) => {
+    const sent = JSON.stringify(request);
+    if (sent.length > window) return refuses(413)(response);
+    says([...new Set(sent.match(/FACT\d+/g))].join(" ") || "none")(response);
+  };
+}
+
+async function withFacts(count) {
+  const scene = await stage();
+  for (let number = 0; number < count; number++)
+    await scene.run({ prompt: `${"word ".repeat(400)} FACT${number} ${"word ".repeat(400)}` });
+  return scene;
+}
+
+test.each([
+  ["known", 3000],
+  ["smaller than configured", 128_000],
+])("a history far longer than a window that is %s is summarised whole, in parts", async (_, contextTokens) => {
+  const scene = await withFacts(12);
+  scene.fallback = remembering(12_000);
+  const { final } = await scene.run({ use, contextTokens });
+  expect(new Set(final.text.match(/FACT\d+/g)).size).toBe(12);
+});
+
+test.each([
+  ["known", 8000],
+  ["smaller than configured", 128_000],
+])(
+  "a prompt too long for a window that is %s is left out, and the rest stays word for word",
+  async (_, contextTokens) => {
+    const scene = await withFacts(4);
+    const before = scene.requests.at(-1).messages;
+    scene.fallback = remembering(32_000);
+    const refused = await scene.run({ use, contextTokens, prompt: "giant ".repeat(10_000) });
+    expect([refused.final.status, refused.of("notice").length]).toEqual(["failed", 1]);
+    await scene.run({ use, contextTokens });
+    expect(scene.requests.at(-1).messages.slice(0, -2)).toEqual(before);
+  },
+);
+
+test.each([false, true])("no summary is made if a later hook makes room (only on overflow: %p)", async (waits) => {
+  const scene = await withFacts(6);
+  scene.fallback = remembering(12_000);
+  function beforeRequest(run, overflowed) {
+    if (overflowed || !waits) run.messages = run.messages.slice(-1);
+  }
+  const { final, of } = await scene.run({ use, contextTokens: waits ? 128_000 : 3000, hooks: { beforeRequest } });
+  expect([final.status, of("compaction")]).toEqual(["done", []]);
+});
+
+test.each(["read", "sent"])("each summary points back to a skill that was %s, and to no other", async (how) => {
+  const scene = await longTask(32_000);
+  const [used, unused] = ["stock-take", "stock"].map((name) =>
+    scene.write(`.agents/skills/${name}/SKILL.md`, "---\ndescription: Counts.\n---\nCount."),
+  );
+  if (how === "read") scene.replies.push(asks(["read_file", { path: ".agents/skills/stock-take/SKILL.md" }]));
+  else await scene.run({ prompt: "/stock-take now", maxSteps: 1 });
+  const { of } = await scene.run({ use, contextTokens: 8000 });
+  const summary = scene.requests.at(-1).messages[1].content;
+  expect([of("compaction").length > 1, summary.includes(used), summary.includes(unused)]).toEqual([true, true, false]);
+});
+
 test("a prompt that can never fit fails at once, and the next one works", async () => {
   const scene = await longTask(20_000);
   const { of } = await scene.run({ use, prompt: "word ".repeat(30_000) });
@@ -50,9 +114,9 @@ test("a prompt that can never fit fails at once, and the next one works", async 
 });
 
 test.each([
-  ["empty", says(""), "empty summary"],
-  ["only a thought", says("<think>The user"), "empty summary"],
-  ["cut", says("The user", "length"), "length limit"],
+  ["empty", says(""), "empty"],
+  ["only a thought", says("<think>The user"), "empty"],
+  ["cut", says("The user", "length"), "length"],
   ["filtered", says("The user", "content_filter"), "content_filter"],
   ["ended by an unknown word", says("The user", "aborted"), "aborted"],
 ])("a summary that is %s replaces nothing, and fails the run only once it overflows", async (_, summary, cause) => {
@@ -65,7 +129,7 @@ test.each([
 test("the thought before a summary is not kept", async () => {
   const scene = await longTask(32_000, says("<think>Musing.</think>THE-GIST"));
   await scene.run({ use, contextTokens: 8000 });
-  expect(scene.requests.at(-1).messages[1].content).toEndWith("]\nTHE-GIST");
+  expect(scene.requests.at(-1).messages[1].content).toEndWith("\nTHE-GIST");
 });
 
 test("a result too large for the tail still reaches the model, without its middle", async () => {

@@ -24,3 +24,30 @@ test("an argument that the tool does not take is refused by name", async () => {
   const [result] = await scene.results([call], { use: ["memory-search"] });
   expect(result).toMatchObject({ ok: false, output: expect.stringContaining("layer") });
 });
+
+const user = (text) => ({ role: "user", text });
+const summary = (timestamp) => ({ ...user("The gist."), source: "agent", origin: { kind: "summary" }, timestamp });
+const checkpoint = (...messages) => ({ role: "checkpoint", messages });
+const ONCE = [user("code alpha"), user("code beta"), checkpoint(summary(1), user("code beta"))];
+const TWICE = [...ONCE, user("code gamma"), checkpoint(summary(2))];
+
+test.each([
+  ["no summary", [user("code alpha")], []],
+  ["one summary", ONCE, ["alpha"]],
+  ["two summaries", TWICE, ["alpha", "beta", "gamma"]],
+  ["the second summary undone", [...TWICE, checkpoint(summary(1), user("code beta"))], ["alpha"]],
+  ["all of it undone", [...TWICE, checkpoint(user("A note."))], []],
+  ["a turn undone before a summary", [user("code gamma"), checkpoint(), ...ONCE], ["alpha"]],
+  [
+    "a match in the middle of a long line",
+    [user(`${"a ".repeat(900)}code alpha${" z".repeat(900)}`), ONCE[2]],
+    ["alpha"],
+  ],
+])("with %s, it finds just what was replaced in this conversation", async (_, entries, found) => {
+  const scene = await stage();
+  const lines = (list) => [{ version: 1 }, ...list].map((entry) => `${JSON.stringify(entry)}\n`).join("");
+  scene.write(scene.sessionFile("s"), lines(entries));
+  scene.write(scene.sessionFile("other"), lines([user("code delta"), checkpoint(summary(1))]));
+  const [{ output }] = await scene.results([["search_memory", { query: "code" }]], { use: ["memory-search"] });
+  expect((output.match(/alpha|beta|gamma|delta/g) ?? []).sort()).toEqual(found);
+});
