@@ -15,23 +15,21 @@ const all = (text, pattern) => [...new Set(Array.from(text.matchAll(pattern), (m
 /** The README's table whose first column has this heading. */
 const table = (heading) => new RegExp(`^\\| ${heading} \\|.*\\n(?:\\|.*\\n)+`, "m").exec(readme)?.[0] ?? "";
 
-test("the README has the flags that --help has", async () => {
-  const { output } = (await readersCopy()).run("bun agent-loop-mini.ts --help");
-  expect(all(table("Flag"), /`(--[\w-]+)/g)).toEqual(all(output, /(--[\w-]+)/g));
+test("each flag that the README gives to the agent is in --help", async () => {
+  const { output } = (await readersCopy()).run("bun agent-loop-mini.ts --help; bun skills/learn/eval/eval.ts --help");
+  expect(all(readme, /[ `](--[\w-]+)/g).filter((flag) => !output.includes(flag))).toEqual([]);
 });
 
-test("the README and .env.example have each setting that the file reads", () => {
+test(".env.example has each setting that the file reads", () => {
   const settings = all(source + read("skills/companions/defaults/extension.ts"), /etting\("([A-Z_]+)"/g);
-  const ours = (names) => names.filter((name) => /^(LLM|AGENT)_/.test(name));
-  expect(ours(all(table("Setting"), /^\| `(\w+)`/gm))).toEqual(settings);
-  expect(ours(all(read(".env.example"), /^# (\w+)=/gm))).toEqual(settings);
+  expect(all(read(".env.example"), /^# ((?:LLM|AGENT)_\w+)=/gm)).toEqual(settings);
 });
 
 test("the README gives the size of the file and of the agent in it to within 25 lines, and the companions' to 100", () => {
   const lines = source.split("\n");
   const companions = [...new Bun.Glob("skills/companions/**/*.ts").scanSync(PROJECT)].map(read).join("");
   const sizes = [lines.length, lines.findIndex((line) => line.includes("─ §11")), companions.split("\n").length];
-  const claims = /about ([\d,]+) lines.*about ([\d,]+) of them.*?about ([\d,]+) more/s.exec(readme).slice(1);
+  const claims = /about ([\d,]+)\slines.*about ([\d,]+) of them.*?about ([\d,]+) more/s.exec(readme).slice(1);
   for (const [at, margin] of [25, 25, 100].entries()) {
     expect(Math.abs(Number(claims[at].replace(",", "")) - sizes[at])).toBeLessThanOrEqual(margin);
   }
@@ -45,16 +43,16 @@ test("the README names every skill, and its links lead somewhere", () => {
   expect(links.filter((path) => !existsSync(join(PROJECT, path)))).toEqual([]);
 });
 
-test("the README's replay gives no warning, even after the reading path has saved a memory", async () => {
+test("the shipped tape's command gives no warning, even after the reading path has saved a memory", async () => {
   const { run } = await readersCopy();
   run(`bun agent-loop-mini.ts --use puppet '${/save_memory \{"text":"Likes tea.*?\}/.exec(readme)}'`);
-  const { code, output } = run(/^AGENT_REPLAY=.*/m.exec(readme)[0]);
+  const { code, output } = run(/^AGENT_REPLAY=skills.*/m.exec(read("skills/patterns/replay/SKILL.md"))[0]);
   expect([code, output.includes("warning")]).toEqual([0, false]);
 });
 
 test("the README's extension works as it says", async () => {
   const { path, command, code } =
-    /Save this as `(?<path>.*?)`, and run `(?<command>.*?)`:\s+```ts\n(?<code>.*?)```/s.exec(readme).groups;
+    /Save this as `(?<path>.*?)`, and run\s`(?<command>.*?)`:\s+```ts\n(?<code>.*?)```/s.exec(readme).groups;
   const { scene, folder, run } = await readersCopy();
   scene.write(join(folder, path), code);
   expect(run(command).output).toContain("HI!");

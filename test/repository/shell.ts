@@ -9,7 +9,7 @@ import { NO_MODEL, PROJECT, stage, until } from "../helpers.ts";
 export async function readersCopy() {
   const scene = await stage();
   const folder = dirname(scene.copyProject());
-  for (const path of ["LICENSE", "skills/learn/experiments"])
+  for (const path of ["LICENSE", "README.md", "CHANGELOG.md"])
     cpSync(join(PROJECT, path), join(folder, path), { recursive: true });
   // The commands say `bun`, which need not be on the PATH.
   const programs = join(scene.root, "bin");
