@@ -433,16 +433,17 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
   if (specs.length > 0) body.tools = specs.map((spec) => ({ type: "function", function: spec }));
   const reply: Reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
   const drafts: { id: string; name: string; json: string }[] = [];
-  let wasUnderstood = false; // the latest frame. If not, it may have been an error in a shape that we do not know
+  let wasUnderstood = false; // the latest frame with JSON. If not, it may be an error in a shape that we do not know
 
   function read({ choices, usage, word }: Payload): string {
     if (word === "[DONE]" && wasUnderstood) reply.finish ??= "stop"; // some servers give no reason
-    if (!word) wasUnderstood = Boolean(choices ?? usage);
+    if (!word || word.includes("{")) wasUnderstood = Boolean(choices ?? usage);
     const { delta, finish_reason, error } = choices?.[0] ?? {};
     const words = delta?.content ?? "";
     if (typeof words !== "string") throw new ModelError({ kind: "request", message: "This server needs a companion." });
     reply.text += words;
-    if (error || finish_reason) reply.finish = error ? "error" : String(finish_reason);
+    const ending = error ? "error" : finish_reason;
+    if (ending && WHOLE_ENDING.test(reply.finish ?? "stop")) reply.finish = String(ending); // a bad one is never undone
     if (usage) reply.usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
     // A call's id and name come once. Its arguments come as fragments of JSON text, to be glued together.
     for (const { index, id, function: piece } of delta?.tool_calls ?? []) {
@@ -1422,8 +1423,7 @@ export class Terminal {
   }
 
   async approve(call: ToolCall & { preview?: string }, run: Run): Promise<boolean> {
-    const isAttended = isatty(STDIN) && isatty(STDERR);
-    if (!isAttended) throw new Error(`Not run: ${call.name} needs the user to approve it, at a terminal or by --yes.`);
+    if (!isatty(STDIN) || !isatty(STDERR)) throw new Error("Not run: it needs approval, at a terminal or by --yes.");
     this.log(`${call.name} ${JSON.stringify(call.args)} ${call.preview ?? ""}`);
     const answer = await this.read("Allow? [y]es or [n]o: ", run.signal);
     return /^\s*y(es)?\s*$/i.test(answer ?? "");

@@ -296,6 +296,11 @@ rule("[DONE] with no finish reason is a whole ending, and does not replace a rea
   expect((await runWithReads([frame({ content: "half" }, "length"), DONE])).final.status).toBe("stopped");
 });
 
+rule("a good ending does not undo a bad one, and [DONE] after JSON of an unknown shape is no ending", async () => {
+  expect((await runWithReads([frame({ content: "half" }, "aborted"), WHOLE, DONE])).final.status).toBe("stopped");
+  expect((await runWithReads([HALF, 'data: [{"error":{"code":500}}]\n\n', DONE])).final.status).toBe("failed");
+});
+
 rule("an error inside a choice makes the answer no success", async () => {
   const { final } = await runWithReads([HALF, 'data: {"choices":[{"error":{"code":502}}]}\n\n', DONE]);
   expect([final.status, final.text]).toEqual(["stopped", "half"]);

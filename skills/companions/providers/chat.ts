@@ -1,7 +1,7 @@
 // The dialects of chat completions. Dozens of servers call themselves compatible, and no two stream quite alike.
 // Each frame is changed into the standard shape here, and then read by the file's own code.
 
-import { type Args, type Reply, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
+import type { Args, Reply } from "../../../agent-loop-mini.ts";
 import type { Layer } from "./attempt.ts";
 
 // What a frame may hold, across all servers. Any of it may be missing or null.
@@ -22,7 +22,6 @@ export const readDialects: Layer = (inner, attempt) => {
   let reasoning = "";
   let reasoningField: string | undefined; // the name under which it came
   let cached: number | undefined;
-  let badEnding: string | undefined; // a good word that follows it does not make the reply whole
   let hasRefused = false;
   let isOllama = attempt.findings.window !== undefined;
 
@@ -32,8 +31,7 @@ export const readDialects: Layer = (inner, attempt) => {
     if (counts) payload.usage = readCounts(counts);
     if (payload.system_fingerprint === "fp_ollama") isOllama = true;
     if (!choice) return inner.read(payload);
-    const ending = choice.finish_reason;
-    if (ending && !WHOLE_ENDING.test(ending)) badEnding ??= CUT_ENDING.test(ending) ? "length" : String(ending);
+    if (CUT_ENDING.test(choice.finish_reason ?? "")) choice.finish_reason = "length";
     choice.delta ??= choice.message ?? {};
     const { delta } = choice;
     const thought = readReasoning(delta);
@@ -68,8 +66,7 @@ export const readDialects: Layer = (inner, attempt) => {
 
   async function finish(): Promise<Reply> {
     const reply = await inner.finish();
-    if (reply.finish && hasRefused && reply.calls.length > 0) badEnding = "refusal";
-    reply.finish = badEnding ?? reply.finish;
+    if (reply.finish && hasRefused && reply.calls.length > 0) reply.finish = "refusal";
     const ollama = isOllama && reply.finish ? await import("./ollama.ts") : undefined; // no other server needs it
     await ollama?.refuseIfTrimmed(inner, reply, attempt);
     if (reply.usage && cached) reply.usage.cached = cached;
