@@ -1,5 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
+import { MAX_OUTPUT } from "../../agent-loop-mini.ts";
+import { BYTES_PER_TOKEN } from "../../skills/shared/model.ts";
 import { asks, frame, refuses, SLOW, says, sse, stage, until } from "../helpers.ts";
 import { serve } from "./server-helpers.ts";
 
@@ -29,13 +31,13 @@ test("after a restart, each event cites the line that it cited before, or none",
 
 test("each request says what fills the window, and can be read whole", async () => {
   const scene = await stage(says("An answer."), asks(["read_file", { path: "big" }]));
-  scene.write("big", "word ".repeat(800));
+  scene.write("big", "x".repeat(MAX_OUTPUT / 2));
   const { chat, json, api } = await serve(scene);
   await chat("first");
   const [before, after] = (await chat("second")).filter((event) => event.window);
   expect(after.window).toMatchObject({ instructions: before.window.instructions, tools: before.window.tools });
   expect(after.window.history).toBeGreaterThan(before.window.history);
-  expect(after.window.fresh).toBeWithin(1000, 1200);
+  expect(after.window.fresh - MAX_OUTPUT / 2 / BYTES_PER_TOKEN).toBeWithin(0, 200);
   const { key: _key, ...sent } = scene.requests.at(-1);
   expect(await json(`GET requests/${after.number}`)).toEqual(sent);
   await api("DELETE conversations/s");

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { gzipSync } from "node:zlib";
+import { MAX_OUTPUT } from "../../agent-loop-mini.ts";
 import { isPublic } from "../../skills/tools/research/addresses.ts";
 import { download } from "../../skills/tools/research/download.ts";
 import { readable } from "../../skills/tools/research/html.ts";
@@ -78,9 +79,9 @@ test("a page becomes text with its title and links, in its own character set", a
 });
 
 test("a long page comes in parts, and broken markup does not hang the reader", async () => {
-  const url = await serves(`${"x".repeat(20_000)}END`, "text/plain");
-  const [, offset] = /use offset (\d+)\]$/.exec((await fetchAllowed(url)).output);
-  expect((await fetchAllowed(url, { offset })).output).toEndWith(`/\n${"x".repeat(20_000 - offset)}END`);
+  const url = await serves(`${"x".repeat(MAX_OUTPUT)}END`, "text/plain");
+  const [, offset] = /(\d+)\D*$/.exec((await fetchAllowed(url)).output);
+  expect((await fetchAllowed(url, { offset })).output).toEndWith(`/\n${"x".repeat(MAX_OUTPUT - offset)}END`);
   for (const unit of ["<a ", '<a b="', '<a b="x" ', "<!--", "<nav>", "<script>", "&#", "<s>"]) {
     const { text } = readable(`ok${unit.repeat(200_000)}`);
     expect(text).toStartWith("ok");
@@ -171,7 +172,7 @@ test.each([
 
 test("neither a title nor a page is cut inside a key", async () => {
   for (const shift of [0, 8, 16]) {
-    const keys = "x".repeat(shift) + `${KEY} `.repeat(2000);
+    const keys = "x".repeat(shift) + `${KEY} `.repeat(MAX_OUTPUT / 8);
     const { output } = await fetchAllowed(await serves(`<title>${keys}</title>${keys}`));
     expect(output).toContain("[key hidden]");
     expect(output).not.toMatch(/sk-|key-0|456789/);
