@@ -29,7 +29,7 @@
 //      └─ BlockChunker                  §10 Chunker       cuts the answer into chat-sized pieces ("blocks")
 //
 // §1 to §10 are the agent, and you may stop there. The file works alone (--plain). Beside it are "companions", add-ons
-// that load by default. They deal with the quirks of real servers, files and keyboards, and replace nothing here.
+// that load by default. They add the quirks of real servers, files and keyboards, and bypass none of §1 to §10.
 // Small helpers are at the end: `describe` puts an error in words, and `attempt` and `stat` give undefined on failure.
 // Each section has a command to try, with a pretend model from skills/learn: the "demo" follows a script, and the
 // "puppet" does what your prompt says. Add --explain to any run to see which line is acting, and the comment above it.
@@ -51,8 +51,8 @@ import { parseArgs } from "node:util";
 //   message   {"role":"assistant","text":"","calls":[{"id":"a1","name":"exec","args":{"command":"ls"}}]}
 //   event     {"type":"observation","id":"a1","name":"exec","ok":true,"output":"README.md","session":"s","time":…}
 //
-// An Agent (§3) holds the settings, the tools and the hooks. An "extension" is a function that is handed the Agent and
-// changes it, as by adding a tool. All that it may change is called the "seam".
+// An Agent (§3) holds the settings and the tools. An "extension" is a function that is handed the Agent and changes it,
+// as by adding a tool or a "hook" (see Hooks, below). All that it may change is called the "seam".
 //
 // Try it: bun agent-loop-mini.ts --demo --json     # every event of a run
 
@@ -140,7 +140,7 @@ export class Run {
   request = ""; // the latest request to the model, as JSON
   steps = 0;
   usage: Usage = { input: 0, output: 0 };
-  hasReadOutside = false; // text that a stranger may have written (§6)
+  hasReadOutside = false; // true once a tool may have returned text that a stranger wrote (§6)
   ending?: Ending;
   private hookFailures = 0;
 
@@ -203,7 +203,7 @@ export async function runAgentLoop(run: Run): Promise<Ending> {
 
 async function nextReply(run: Run): Promise<Reply> {
   // The messages only grow, and a model can read only so much at once: its "window". Past that, the server refuses
-  // them, and something must be forgotten. What to forget is a hook's choice: the compaction skill makes a summary.
+  // them, and something must be forgotten. What to forget is a hook's choice: "compaction" keeps only a summary.
   await askHooks(run, (hooks) => hooks.beforeRequest?.(run, false));
   const { echo, ...reply } = await callModel(run);
   const { text, calls } = reply;
@@ -244,7 +244,7 @@ function faultIn({ finish, calls, text, answer = text, fault }: Reply): string |
   // A call that the length limit cut has broken arguments, and fails by itself. Those before it are whole.
   if (finish === "length") return calls.length > 0 ? undefined : "The reply was cut by the length limit.";
   if (!WHOLE_ENDING.test(finish ?? "")) return `The reply may not be whole: the server ended it with "${finish}".`;
-  if (calls.length === 0) return answer.trim() ? fault : "The model's answer was empty.";
+  if (calls.length === 0) return answer.trim() === "" ? "The model's answer was empty." : fault;
 }
 
 /** Asks each set of hooks in turn, until one answers with a string. A cancel ends the wait for a slow hook. */
@@ -405,7 +405,7 @@ const CUT_OFF: Failure = { kind: "server", message: "The reply was cut off." };
 const UNKNOWN_OUTCOME = "The outcome of this call is unknown: the run was interrupted. Check before you repeat it.";
 const ONLY_MARKUP = /^<think>.*<\/think>$|\n<\/think>$|<\/tool_call>$/s;
 const NOT_AN_ANSWER = "The reply is only a thought, or ends in a call written as text, which needs LLM_PROTOCOL=text.";
-/** All that the model will know, since the server keeps nothing between requests. A Run can serve as a Question. */
+/** All that the model will know, since the server keeps nothing between requests. An "aside" is shown to nobody. */
 export type Question = { system: string; messages: Message[]; tools: Map<string, Tool>; isAside?: boolean };
 /** A protocol is all that differs between APIs. For each attempt it makes a request, and a reader of the reply. */
 export type Protocol = (question: Question, key: string, run: Run) => Exchange | Promise<Exchange>;
@@ -433,15 +433,15 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
   if (specs.length > 0) body.tools = specs.map((spec) => ({ type: "function", function: spec }));
   const reply: Reply = { text: "", reasoning: "", calls: [], finish: null, usage: null };
   const drafts: { id: string; name: string; json: string }[] = [];
-  let wasUnderstood = false; // the latest frame with JSON. If not, it may be an error in a shape that we do not know
+  let wasUnderstood = false; // false if the latest JSON had a shape that we do not know. That may be an error
 
   function read({ choices, usage, word }: Payload): string {
     if (word === "[DONE]" && wasUnderstood) reply.finish ??= "stop"; // some servers give no reason
-    if (!word || word.includes("{")) wasUnderstood = Boolean(choices ?? usage);
+    if (!word || word.includes("{")) wasUnderstood = Boolean(choices ?? usage); // a `word` like "ping" tells nothing
     const { delta, finish_reason, error } = choices?.[0] ?? {};
-    const words = delta?.content ?? "";
-    if (typeof words !== "string") throw new ModelError({ kind: "request", message: "This server needs a companion." });
-    reply.text += words;
+    const text = delta?.content ?? "";
+    if (typeof text !== "string") throw new ModelError({ kind: "request", message: "This server needs a companion." });
+    reply.text += text;
     const ending = error ? "error" : finish_reason;
     if (ending && WHOLE_ENDING.test(reply.finish ?? "stop")) reply.finish = String(ending); // a bad one is never undone
     if (usage) reply.usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
@@ -450,7 +450,7 @@ function chatCompletions({ system, messages, tools }: Question, key: string, { a
       drafts[index] ??= { id, name: piece.name, json: "" };
       drafts[index].json += piece.arguments ?? "";
     }
-    return words;
+    return text;
   }
 
   function finish(): Reply {
@@ -503,7 +503,7 @@ function callToWire({ id, name, args }: ToolCall): Args {
   return { id, type: "function", function: { name, arguments: JSON.stringify(args ?? {}) } };
 }
 
-/** One attempt at one reply. Its words are shown as they come, unless the question is an aside, as for a summary. */
+/** One attempt at one reply. The question is mostly the Run itself, but may be an aside, as for a summary. */
 async function askOnce(question: Question, key: string, run: Run): Promise<Reply> {
   const { protocol, secrets } = run.agent;
   const exchange = await protocol(question, key, run);
@@ -673,7 +673,7 @@ export class AuthFailover {
 /** One reply. The cure for a failure is another key, a changed request, or a wait. Only a wait uses up a retry. */
 export async function callModel(run: Run, question: Question = run): Promise<Reply> {
   const { auth, model, retries } = run.agent;
-  let keyTurns = auth.pool.length * (retries + 1); // a limit, or two slow keys might take turns for ever
+  let swapsLeft = auth.pool.length * (retries + 1); // of keys. With no limit, two might take turns for ever
   let retriesUsed = 0;
   while (true) {
     const key = auth.next();
@@ -686,13 +686,13 @@ export async function callModel(run: Run, question: Question = run): Promise<Rep
     let waitMs = delayAfter(outcome, retriesUsed);
     if (KINDS[kind].bench) {
       auth.bench(key, outcome, waitMs);
-      keyTurns--;
+      swapsLeft--;
       waitMs = msUntilReady(auth.next()); // 0 if another key is ready
     }
     const isTooLong = kind === "overflow" && !question.isAside;
     if (mended || isTooLong) waitMs = 0; // the next request will differ, so it may work at once
     if (waitMs > 0) retriesUsed++;
-    if (retriesUsed > retries || keyTurns === 0 || waitMs > MAX_WAIT_MS) throw lastWord(outcome, waitMs);
+    if (retriesUsed > retries || swapsLeft === 0 || waitMs > MAX_WAIT_MS) throw lastWord(outcome, waitMs);
     // The whole request is sent again, since a server cannot carry on from where a reply broke off.
     run.emit({ type: "retry", kind, message, waitMs });
     if (isTooLong && !mended && !(await shortenHistory(run))) throw lastWord(outcome, NEVER);
@@ -719,7 +719,7 @@ async function shortenHistory(run: Run): Promise<boolean> {
 
 export const KEY_MASK = "[key hidden]";
 const MIN_SECRET_LENGTH = 12; // anything shorter is a placeholder such as "ollama", and too common a word to mask
-/** A password in an address is a key too. Of https://me:hunter2@host, this gives all up to the host, and hunter2. */
+/** A password in an address is a key too. https://me:hunter2@host gives ["https://me:hunter2@", "hunter2"]. */
 export const loginIn = (url: string): string[] => url.match(/^\w+:\/\/[^/:]*:(.+)@/) ?? [];
 /** A key can turn up in a file, in a command's output or in an error. All such text passes through here first. */
 class Secrets {
@@ -742,7 +742,7 @@ class Secrets {
 //
 // A call may also be a stranger's idea. A model cannot tell its user's words from those in a file or a web page, and
 // may obey either. That is "prompt injection", and no wording of a prompt stops it. So we limit what a call can do:
-// the user approves the risky ones, file tools stay in the workspace, and the sandbox skill confines commands.
+// the user approves the risky ones, file tools stay in the workspace, and --use sandbox confines commands.
 //
 // Try it: bun agent-loop-mini.ts --use puppet 'read_file {"path":"../secret"}'
 
@@ -860,7 +860,7 @@ const BUILT_IN_TOOLS: Record<string, Tool> = {
   save_memory: {
     description: "Keep a fact when told to remember or not forget it. layer: user (about them), long_term, today.",
     parameters: fields({ text: TEXT, layer: { type: "string", enum: ["user", "long_term", "today"] } }),
-    // A note enters every later prompt, so a file or a web page must not be able to plant one unasked.
+    // A note enters every later prompt, so once this run has read a file or a web page, the user is asked.
     risky: (_args, run) => run.hasReadOutside || run.origin !== undefined,
     selfContained: true,
     execute: ({ text, layer }: { text: string; layer: Layer }, run) => run.agent.memory.save(text, layer),
@@ -893,19 +893,19 @@ function withLineEndsOf(file: string, text: string): string {
   return text.includes("\r") ? text : text.replaceAll("\n", ending);
 }
 
-/** As "1 apples", "2 pears", so that a line counts only in its own place. */
+/** Puts its number before each line, so that the same text on another line does not match. */
 const numbered = (text: string, first: number) => text.split(LINE_END).map((line, at) => `${first + at} ${line}`);
 // A model writes a whole file from what it knows, and any line that it does not know would be lost. All that it knows
-// is its history. So each line of the `old` text must stand there, in a write of this file or in a read of it.
+// is its history. So each line of the `old` text must appear in an earlier write_file or read_file of this file.
 export function checkOverwrite(real: string, old: string, { messages, agent }: Run): void {
   const unknown = new Set(old ? numbered(old.replace(BYTE_ORDER_MARK, ""), 1) : []);
-  const unsent = messages.findLast((message) => message.role === "assistant")?.calls; // their results are yet to go
+  const thisStep = messages.findLast((message) => message.role === "assistant")?.calls; // it has not seen their results
   for (const [call, { name, ok, output }] of resultsByCall(messages)) {
-    const { path, content, offset } = call?.args ?? {}; // with guards, a read may begin at the line `offset`
+    const { path, content, offset } = call?.args ?? {}; // a companion lets a read begin at the line `offset`
     const named = attempt(() => fs.realpathSync(resolve(agent.workspace, String(path))));
-    if (!call || !ok || (named && named !== real)) continue; // a name that is gone may be this file's old one
+    if (!call || !ok || (named && named !== real)) continue; // if `path` is gone, it may have been renamed to ours
     const written = name === "write_file" ? numbered(String(content), 1) : [];
-    const shown = name === "read_file" && !unsent?.includes(call) ? numbered(output, Number(offset) || 1) : [];
+    const shown = name === "read_file" && !thisStep?.includes(call) ? numbered(output, Number(offset) || 1) : [];
     for (const line of [...written, ...shown]) unknown.delete(line);
   }
   if (unknown.size > 0) throw new Error("You have not seen all of this file. Call read_file first, or use edit_file.");
@@ -943,7 +943,7 @@ export const MAX_HELD_OUTPUT = 10_000_000; // this much of a command's output is
 const HAS_BASH = (process.env.PATH ?? "").split(":").some((folder) => fs.existsSync(join(folder, "bash")));
 export const inShell = (command: string) => [HAS_BASH ? "bash" : "sh", "-c", command];
 type CommandOptions = { signal: AbortSignal; env?: NodeJS.ProcessEnv; onOutput?(text: string): void };
-/** Runs a program and returns what it printed, or throws that. It can do all that you can: see the sandbox skill. */
+/** Runs a program and returns what it printed, or throws that. It can do all that you can: see --use sandbox. */
 async function runCommand([program, ...args]: string[], { agent }: Run, options: CommandOptions): Promise<string> {
   const { signal } = options;
   const { spawn } = await import("node:child_process"); // loaded here because most runs never need it
@@ -1244,7 +1244,7 @@ function quoteFile(path: string, run: Run): string | undefined {
 // five levels of break? The gentlest places to cut are also the rarest, so we take the best that the text offers.
 //
 //   edge of a code block  >  paragraph  >  sentence  >  clause  >  word       and if all fail, between characters
-//   "It works. Next, run the tests, then com│mit."   │ is the limit. "It works." is too short, so cut after "tests,"
+//   "It works. Next, run the tests, then com│mit."   │ is the limit. A block fills a third of it, so cut at the comma
 //   "```py⏎a = 1⏎b =│ 2⏎```"   A cut in code closes and reopens it:   "```py⏎a = 1⏎```"  and  "```py⏎b = 2⏎```"
 //
 // Try it: bun agent-loop-mini.ts --demo --chunk 60
@@ -1725,7 +1725,7 @@ export function localDate(daysAhead = 0): string {
   return new Date(Date.now() + minutesAhead * 60_000).toISOString().slice(0, 10);
 }
 
-// Data from outside may have any shape. The first three turn a wrong shape into an empty value, and never throw.
+// Data from outside may have any shape. So the first three take anything, and never throw.
 export const isObject = (value: unknown): value is Args => Object(value) === value && !Array.isArray(value);
 export const asObject = (value: unknown): Args => (isObject(value) ? value : {});
 export const parseJson = (text: string): unknown => attempt(() => JSON.parse(text));
