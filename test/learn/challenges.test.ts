@@ -138,7 +138,7 @@ describe.each([
       const [command] = new RegExp(`^bun run eval .*${name}\\.ts.*`, "m").exec(readme);
       const { run } = await readersCopy();
       const { output } = run(
-        `${command.replace("--use mine", `--use '${solutionTo(name)}'`)} --jobs 2 --json 2>/dev/null`,
+        `${command.replace(`--use my-${name}`, `--use '${solutionTo(name)}'`)} --jobs 2 --json 2>/dev/null`,
       );
       expect(JSON.parse(output).variants).toMatchObject([{ passed: names.length, trials: names.length }]);
     },

@@ -57,7 +57,7 @@ async function afterReply(reply: Reply, { question, run, protocol, findings }: A
   }
   const fault = `The answer holds a tool call written as text, which was not run. ${SET_TEXT}`;
   if (calls.length > 0 || isForeign) return { ...reply, fault: reply.fault ?? fault };
-  if (mentionsCall && !reply.fault) run.warn(fault);
+  if (mentionsCall && !reply.fault) run.warn(hasRealCall ? "The answer quotes a call. A quotation never runs." : fault);
   return reply;
 }
 

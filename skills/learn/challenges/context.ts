@@ -40,7 +40,9 @@ function toTask({ name, files, prompt, orders, needs, writes = [] }: Job): Task 
     if (answer.length > MAX_SHOWN_LENGTH) throw new Error("The last request is larger than the window.");
     const lost = [prompt, ...needs].find((fact) => !answer.includes(fact));
     if (lost) throw new Error(`The last request has lost this: ${lost}`);
-    return writes.every((number) => read(pageName(number)) === page(number));
+    const unwritten = writes.find((number) => read(pageName(number)) !== page(number));
+    if (unwritten) throw new Error(`${pageName(unwritten)} was not written whole.`);
+    return true;
   };
   return { name, files, env, prompt, solution: steps(...orders, "show"), check };
 }

@@ -25,7 +25,7 @@ export async function check(task: Task, effects: Effects, { seconds, stop }: Set
     return hasPassed ? { outcome: "pass" } : { outcome: "fail", reason: "check" };
   } catch (error) {
     stop.throwIfAborted();
-    return { outcome: "fail", reason: "check threw", words: describe(error) };
+    return { outcome: "fail", reason: "check", words: describe(error) };
   } finally {
     clearTimeout(timer);
   }

@@ -15,7 +15,7 @@ import { find, putBack, takeOut, textOf, toLines, YOUR_TURN } from "./source.ts"
 const FILE = "agent-loop-mini.ts";
 const KEPT = ".rebuild";
 const NEXT_STEPS =
-  "To check your code: bun run rebuild check\nTo save it and put the original back: bun run rebuild undo";
+  "Begin with the simplest code, and let this lead you: bun run rebuild check\nTo save it and put the original back: bun run rebuild undo";
 const PUT_BACK = {
   functions: "The original is back. Your edits elsewhere in the file stay.",
   section: "Your functions could not be told from the rest, so the whole section is back. Edits outside it stay.",
@@ -57,12 +57,12 @@ function list(exercises: Exercise[], current?: Exercise): string {
   });
   const challenges = Object.entries(CHALLENGES).map(([name, goal]) => {
     const tasks = `skills/learn/challenges/${name}.ts`;
-    return `  ${name}: ${goal}\n    bun run eval --puppet --trials 1 --tasks ${tasks} mine="--use ./skills/mine"`;
+    return `  ${name}: ${goal}\n    bun run eval --puppet --trials 1 --tasks ${tasks} mine="--use ./skills/my-${name}"`;
   });
   return [
     `Write a section of ${FILE} yourself.`,
     rows.join("\n"),
-    "A challenge has no one answer. You write skills/mine/extension.ts, as skills/learn/challenges/README.md explains.",
+    "A challenge has no one answer. You write an extension for each, as skills/learn/challenges/README.md explains.",
     challenges.join("\n"),
     current ? NEXT_STEPS : whatIsNext(exercises),
   ].join("\n\n");
