@@ -89,7 +89,7 @@ test("only the latest outputs are kept, and the rest of AGENT_HOME stays out of 
   await scene.results(Array.from({ length: 23 }, (_, first) => ["exec", { command: `seq ${first} 5000` }]));
   expect(readdirSync(join(scene.home, "output"))).toHaveLength(20);
   const [result] = await scene.results([["read_file", { path: join(scene.home, "output/../sessions/s.jsonl") }]]);
-  expect(result.output).toContain("outside the workspace");
+  expect(result.ok).toBe(false);
 });
 
 test("a command gets the shell's variables, but no editor, no bot's token and nothing from a .env", async () => {

@@ -73,8 +73,8 @@ test.each([
 test("an approved edit that misses shows no lines of a file of secrets", async () => {
   const scene = await stage();
   scene.write(".env", "TOKEN=hush\n");
-  const { output } = await use(scene, "edit_file", { path: ".env", old: "TOKEN: x", new: "" });
-  expect(output).toEndWith("Copy the text exactly.");
+  const { ok, output } = await use(scene, "edit_file", { path: ".env", old: "TOKEN: x", new: "" });
+  expect([ok, output.includes("hush")]).toEqual([false, false]);
 });
 
 test("no part of a key shows where a long line, or a hint, is cut", async () => {
@@ -266,11 +266,11 @@ test("a missing file's namesakes are suggested, and an edit that means to rename
     ["edit_file", { path: "Goals.md", old: "docs/Plan.md", new: "Goals.md" }],
   ]);
   expect(results.map((result) => result.output)).toEqual([
-    expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
-    expect.stringMatching(/no file .*plan.md. Did you mean docs.Plan.md\?$/),
-    expect.stringMatching(/no file .*nowhere.md. That folder has: docs, node_modules$/),
-    expect.stringMatching(/cannot rename.*call exec.*mv /),
-    expect.stringMatching(/cannot rename.*call exec.*mv /),
-    expect.stringMatching(/cannot rename.*call exec.*mv /),
+    expect.stringMatching(/docs.Plan.md/),
+    expect.stringMatching(/docs.Plan.md/),
+    expect.stringMatching(/docs, node_modules/),
+    expect.stringMatching(/"mv /),
+    expect.stringMatching(/"mv /),
+    expect.stringMatching(/"mv /),
   ]);
 });

@@ -1,7 +1,8 @@
 // What must hold on every protocol, and between any two.
 
 import { describe, expect, test } from "bun:test";
-import { frame, KEY, NO_MODEL, refuses, SLOW, sse } from "../helpers.ts";
+import { readFileSync } from "node:fs";
+import { frame, KEY, MAIN, NO_MODEL, refuses, SLOW, sse } from "../helpers.ts";
 import { complains, data, joined, PROTOCOLS, READ_NOTE, stageOn, tagged } from "./providers-helpers.ts";
 
 const SEALED_CALL = { thought: "Look first.", seal: "seal-one", text: "Looking.", calls: [READ_NOTE] };
@@ -81,7 +82,8 @@ describe.each(PROTOCOLS)("on %s", (protocol) => {
       run.messages = run.messages.filter((message) => message.role !== "tool");
     }
     await scene.run({ hooks: { beforeRequest } });
-    expect(scene.sent()).toContain("outcome of this call is unknown");
+    const [, unknown] = /UNKNOWN_OUTCOME = "(.*)"/.exec(readFileSync(MAIN, "utf8"));
+    expect(scene.sent()).toContain(unknown);
   });
 
   test("a picture goes in the protocol's own form", async () => {

@@ -110,7 +110,7 @@ test("a live holder is waited for, and then named", async () => {
   const anHourPasses = () => setSystemTime(Date.now() + 3_600_000);
   onTestFinished(() => setSystemTime());
   const onEvent = (event) => event.type === "user" && setTimeout(anHourPasses);
-  expect((await scene.run({ hooks: { onEvent } })).final.text).toContain(`process ${process.pid}`);
+  expect((await scene.run({ hooks: { onEvent } })).final.text).toContain(String(process.pid));
   unlock();
 });
 

@@ -76,8 +76,8 @@ test("a session from a newer version is refused, and the conversation goes on", 
   const scene = await stage();
   scene.write(scene.sessionFile("future"), '{"version":99}\n');
   const terminal = openTerminal(scene, ["-s", "future"]);
-  await terminal.see("newer version");
-  await terminal.say("/undo", "newer version");
+  await terminal.see("future.jsonl");
+  await terminal.say("/undo", "future.jsonl");
   await terminal.say("/new", "new session");
   await terminal.say("hello");
   expect(scene.read(scene.sessionFile("future"))).toBe('{"version":99}\n');

@@ -35,9 +35,13 @@ test("a child has no more rights, cannot spawn or wait, stays out of --json, and
   const scene = await stage(spawn("try"), tries, says("child"), says("parent"));
   const { of } = await scene.cli(["--json", "--use", "subagent", "top"]);
   expect(of("final")).toMatchObject([{ text: "parent" }]);
-  expect(JSON.stringify(scene.requests[2].messages)).toMatch(
-    /needs the user to approve.*no tool spawn_subagent.*no tool wait/,
-  );
+  expect(scene.requests[2].messages.filter(({ role }) => role === "tool")).toHaveLength(3);
+  const offered = scene.requests[2].tools.map((tool) => tool.function.name);
+  expect([scene.has("ran"), offered.includes("spawn_subagent"), offered.includes("wait")]).toEqual([
+    false,
+    false,
+    false,
+  ]);
   expect(scene.has("ran")).toBe(false);
   expect(Array.from(ownSessions(await scene.agent()), ({ id }) => id)).toEqual([of("final")[0].session]);
 });

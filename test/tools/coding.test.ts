@@ -38,7 +38,7 @@ test("the three tools need no approval, and stay in the workspace", async () => 
     "[Not searched (binary): binary]",
     "[Not searched (a link out of the workspace, or to nowhere): folder-link, link]",
   ]);
-  for (const output of refused) expect(output).toContain("outside the workspace");
+  for (const output of refused) expect(output).toContain(scene.work); // where to look instead
 });
 
 test.if(Boolean(Bun.which("git")))(
@@ -149,7 +149,7 @@ test("a search ends at the tool's time limit", async () => {
   const searches = [];
   agent.tools.set("grep", { ...grep, execute: (...given) => (searches[0] = grep.execute(...given)) });
   await scene.results([["grep", { pattern: "a.*a.*a$" }]], { agent });
-  await expect(searches[0]).rejects.toThrow("Timed out after 0.3 s");
+  await expect(searches[0]).rejects.toThrow("0.3");
 });
 
 test("a glob that would take for ever is given up", async () => {

@@ -81,8 +81,12 @@ test("completing keeps the notes given with it, a linked file stays linked, and 
   symlinkSync(real, join(scene.home, "tasks.json"));
   const [, first] = await tasks(scene, { action: "complete", id: 1, notes: "paid" }, { action: "list" });
   expect(JSON.parse(scene.read(real)).tasks[0]).toMatchObject({ done: true, notes: "paid" });
-  const [second] = await tasks(scene, { action: "list", offset: Number(/offset: (\d+)/.exec(first.output)[1]) });
-  expect(`${first.output}\n${second.output}`.match(/^#/gm)).toHaveLength(79);
+  const pages = [first.output];
+  for (let more = /offset: (\d+)/.exec(first.output); more; more = /offset: (\d+)/.exec(pages.at(-1))) {
+    const [next] = await tasks(scene, { action: "list", offset: Number(more[1]) });
+    pages.push(next.output);
+  }
+  expect([pages.length > 1, pages.join("\n").match(/^#/gm).length]).toEqual([true, 79]);
 });
 
 test("an argument that the tool does not take is refused by name", async () => {

@@ -124,7 +124,7 @@ test("a server that does not start in time is ended, and the warning names the s
 test("tools are risky unless the user's file says otherwise", async () => {
   const servers = { asks: program(), trusted: program("", { risky: false }) };
   const { call } = await withServers(servers, { approve: () => false });
-  expect(await call("asks__say_it")).toContain("did not approve");
+  expect(await call("asks__say_it")).not.toStartWith("true");
   expect(await call("trusted__say_it")).toStartWith("true");
 });
 

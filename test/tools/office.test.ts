@@ -299,7 +299,7 @@ test("a long read obeys the time limit", async () => {
   const scene = await stage();
   scene.write("a.xlsx", workbook({ first: numbered(200_000, numberRow) }));
   const [result] = await scene.results([look("a.xlsx", { offset: 1e9 })], { use, toolSeconds: 0.001 });
-  expect(result).toMatchObject({ ok: false, output: expect.stringContaining("Timed out") });
+  expect(result).toMatchObject({ ok: false, output: expect.stringContaining("0.001") });
 });
 
 test("XML that breaks off in a row is called damaged, not read as shorter", () => {

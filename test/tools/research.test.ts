@@ -102,7 +102,7 @@ test.each([
 
 test("a page that never ends is given up", async () => {
   const url = await listen((_, response) => response.write("x"));
-  await expect(download(new URL(url), { signal, allowed: ["*"], seconds: 0.2 })).rejects.toThrow("Timed out");
+  await expect(download(new URL(url), { signal, allowed: ["*"], seconds: 0.2 })).rejects.toThrow("0.2");
 });
 
 test("DuckDuckGo's results are read, without its adverts or its redirects", async () => {

@@ -17,7 +17,7 @@ for (const [name, backEnd] of BACK_ENDS) {
     const { CONTAINERS_CONF, XDG_RUNTIME_DIR, HOME } = process.env;
     const engineSettings = backEnd === "bwrap" ? {} : { CONTAINERS_CONF, XDG_RUNTIME_DIR, HOME };
     const env = { ...engineSettings, AGENT_SANDBOX: backEnd, AGENT_SANDBOX_IMAGE: image, MY_TOKEN: "mine" };
-    const FLAGS = ["--json", "-y", "--use", "script-tools,sandbox", "go"];
+    const FLAGS = ["--json", "-y", "--use", "script-tools,weather-report,sandbox", "go"];
     const run = async (scene, calls, extra = {}) => {
       scene.replies.push(asks(...calls.map((call) => (typeof call === "string" ? ["exec", { command: call }] : call))));
       return (await scene.cli(FLAGS, { env: { ...env, ...extra } })).of("observation");

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { MAX_OUTPUT } from "../../agent-loop-mini.ts";
 import { KEY, stage } from "../helpers.ts";
 
 const wiki = (scene, ...list) =>
@@ -54,7 +55,7 @@ const read = (page, offset) => ({ action: "read", page, offset });
 
 test("a page is rewritten only after all of it was read, as it now is", async () => {
   const scene = await stage();
-  scene.write("../home/wiki/a.md", "word ".repeat(5000));
+  scene.write("../home/wiki/a.md", "word ".repeat(MAX_OUTPUT / 4)); // two pages
   const [blind, first] = await wiki(scene, write("a", "new"), read("a"));
   const [partial] = await wiki(scene, write("a", "new"), read("a", Number(/offset (\d+)/.exec(first.output)[1])));
   const [whole] = await wiki(scene, write("a", "new"));
