@@ -488,13 +488,14 @@ function toWire(messages: Message[]): Args[] {
   return wire;
 }
 
-/** Some servers use the same ids in every reply, so a result belongs to the latest call with its id. */
+/** Some servers use the same ids in every reply, so a result's call is looked for only in the reply before it. */
 export function resultsByCall(messages: Message[]): Map<ToolCall | undefined, ToolResult> {
-  const latest = new Map<string, ToolCall>();
+  let calls: ToolCall[] = [];
+  const callOf = (result: ToolResult) => calls.find((call) => call.id === result.id);
   const results = new Map<ToolCall | undefined, ToolResult>();
   for (const message of messages) {
-    if (message.role === "assistant") for (const call of message.calls) latest.set(call.id, call);
-    if (message.role === "tool") for (const result of message.toolResults) results.set(latest.get(result.id), result);
+    if (message.role === "assistant") calls = message.calls;
+    if (message.role === "tool") for (const result of message.toolResults) results.set(callOf(result), result);
   }
   return results;
 }
@@ -1577,7 +1578,7 @@ function parseSetting<T = number>(name: string, schema: Schema, text = setting(n
 export type Schema = { enum?: unknown[]; properties?: Record<string, Schema>; required?: string[] } & Args;
 /** The part of JSON Schema that tools commonly use. The messages are written for the model, so it can try again. */
 export function validate(value: unknown, schema: Schema, where: string): void {
-  const { type, enum: choices, minimum, properties = {} } = schema;
+  const { type, enum: choices, minimum, properties = {}, required = [] } = schema;
   let actual: string = value === null ? "null" : typeof value;
   if (Array.isArray(value)) actual = "array";
   const fits = type === actual || (type === "integer" && Number.isInteger(value));
@@ -1590,8 +1591,7 @@ export function validate(value: unknown, schema: Schema, where: string): void {
     if (known.includes(name)) validate(field, properties[name], `${where}.${name}`);
     else if (schema.additionalProperties === false) throw new Error(`${where}.${name} is unknown. It takes: ${known}.`);
   }
-  const missing = schema.required?.find((name) => !Object.hasOwn(value, name));
-  if (missing) throw new Error(`${where}.${missing} is required.`);
+  for (const name of required) if (!Object.hasOwn(value, name)) throw new Error(`${where}.${name} is required.`);
 }
 
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;

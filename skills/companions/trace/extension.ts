@@ -2,7 +2,7 @@
 //
 //   AGENT_HOME/traces/SESSION.jsonl
 
-import { appendFileSync } from "node:fs";
+import { appendFileSync, closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { type Agent, type AgentEvent, appendLine } from "../../../agent-loop-mini.ts";
 
@@ -12,14 +12,18 @@ export default function (agent: Agent): void {
   agent.hooks.push({
     beforeRun(run) {
       const path = join(agent.home, "traces", `${run.session}.jsonl`);
-      // After the other hooks, since one of them may add to an event.
-      run.hooks.push({ onEvent: (event) => LEFT_OUT.includes(event.type) || record(event, path) });
+      let file: number | undefined; // kept open for the run, since opening it is most of the cost
+      function onEvent(event: AgentEvent): void {
+        if (LEFT_OUT.includes(event.type)) return;
+        if (file && event.type === "final") {
+          closeSync(file);
+          file = undefined;
+        }
+        if (file) appendFileSync(file, `${JSON.stringify(event)}\n`);
+        else appendLine(path, JSON.stringify(event)); // which also makes the file, or ends a line that was torn
+        if (event.type === "user") file = openSync(path, "a");
+      }
+      run.hooks.push({ onEvent }); // after the other hooks, since one of them may add to an event
     },
   });
-}
-
-/** appendLine ends a line that was torn. That is slow, so only a run's first and last events get it. */
-function record(event: AgentEvent, path: string): void {
-  if (event.type === "user" || event.type === "final") appendLine(path, JSON.stringify(event));
-  else appendFileSync(path, `${JSON.stringify(event)}\n`, { mode: 0o600 });
 }
