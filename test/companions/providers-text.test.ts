@@ -20,6 +20,17 @@ test("the tools are in the system prompt, and a result goes back as the user's w
   expect(scene.body()).not.toHaveProperty("tool_choice");
 });
 
+test.each(["exec", "wait"])(
+  "with only %s, the model is shown how to call, but not a tool that it lacks",
+  async (name) => {
+    const scene = await stageOn("text", { text: "Done." });
+    await scene.run({ tools: [name] });
+    const [system] = scene.body().messages;
+    expect(system.content).toContain('<tool_call>\n{"name"');
+    expect(system.content).not.toContain("read_file");
+  },
+);
+
 test.each([
   ["in tags", TAGGED],
   ["with no closing tag", `<tool_call>${BARE}`],

@@ -13,16 +13,10 @@ import { Gate } from "./markup.ts";
 import { takeTurns } from "./mends.ts";
 import { findCalls } from "./text-calls.ts";
 
-// A small model copies the form of an example better than it follows a rule.
-const HOW_TO_CALL = `To call a tool, write its name and arguments in <tool_call> tags, and then stop. Two examples:
-<tool_call>
-{"name": "exec", "arguments": {"command": "ls -l"}}
-</tool_call>
-<tool_call>
-{"name": "read_file", "arguments": {"path": "example.txt"}}
-</tool_call>
-The result comes back in <tool_response> tags. Never write a result yourself. When you need no more tools, answer \
-in plain text.`;
+const HOW_TO_CALL = "To call a tool, write its name and arguments in <tool_call> tags, and then stop. For example:";
+const EXAMPLES = Object.entries({ exec: '{"command": "ls -l"}', read_file: '{"path": "example.txt"}' });
+const AFTER_A_CALL = `The result comes back in <tool_response> tags. Never write a result yourself. When you need no \
+more tools, answer in plain text.`;
 const ONLY_QUOTED = "The reply held a call that was taken for a quotation, and was not run.";
 const UNREADABLE = "The reply holds a call in a form that the protocol text cannot read. Try LLM_PROTOCOL=chat.";
 const HOW_TO_MEAN_IT = `Your call was not run. To make it, write it alone, in <tool_call> tags. If you meant only to \
@@ -36,7 +30,10 @@ export const translate: Layer = (chat, attempt) => {
   const tools = toolsOf(chat).map((tool) => JSON.stringify(tool));
   // The long list goes first: it rarely changes, so the server has it cached, and the rules stay near the question.
   const list = `You have these tools:\n<tools>\n${tools.join("\n")}\n</tools>`;
-  if (tools.length > 0) system.content = `${list}\n\n${system.content}\n\n${HOW_TO_CALL}`;
+  const usable = EXAMPLES.filter(([name]) => attempt.question.tools.has(name));
+  const examples = usable.map(([name, json]) => inTags(name, json)).join("\n") || inTags("NAME", "{…}");
+  const rules = `${HOW_TO_CALL}\n${examples}\n${AFTER_A_CALL}`;
+  if (tools.length > 0) system.content = `${list}\n\n${system.content}\n\n${rules}`;
   const failed = failedResults(messagesOf(chat), attempt.question);
   chat.body.messages = takeTurns(messagesOf(chat).map((message) => asPlainTalk(message, failed.has(message))));
   delete chat.body.tools;
@@ -54,10 +51,12 @@ function asPlainTalk({ tool_calls = [], ...message }: WireMessage, hasFailed: bo
     return { role: "user", content: `<tool_response>\n${mark}${output}\n</tool_response>` };
   }
   // Always in the form that we asked for, however the model wrote it: a model copies its own earlier turns.
-  const calls = tool_calls.map(({ function: { name, arguments: json } }) => {
-    return `<tool_call>\n{"name": ${JSON.stringify(name)}, "arguments": ${json}}\n</tool_call>`;
-  });
+  const calls = tool_calls.map((call) => inTags(call.function.name, call.function.arguments));
   return { ...message, content: [message.content, ...calls].filter(Boolean).join("\n") };
+}
+
+function inTags(name: string, json: string): string {
+  return `<tool_call>\n{"name": ${JSON.stringify(name)}, "arguments": ${json}}\n</tool_call>`;
 }
 
 function withCalls(written: Reply, { question, run }: Attempt): Reply {
