@@ -23,10 +23,9 @@ test.each([128_000, 4096])("in a window of %i tokens, read_file's pages add up t
   expect(pages.filter((page) => Buffer.byteLength(page) > Math.min(16_000, contextTokens / 2))).toEqual([]);
 });
 
-test("a folder and a huge line each get a hint, and the lines after the huge one can be reached", async () => {
+test("a huge line is cut, and the lines after it can be reached", async () => {
   const scene = await stage();
   scene.write("lib/data.json", `${"é".repeat(50_000)}\nnext\n`);
-  expect((await use(scene, "read_file", { path: "lib" })).output).toContain("is a folder");
   const { output } = await use(scene, "read_file", { path: "lib/data.json" });
   expect(output).toMatch(/^é+\n\[Line 1 has 50001 characters.*exec.*\n.*use offset 2\]$/);
 });
@@ -77,15 +76,10 @@ test("an approved edit that misses shows no lines of a file of secrets", async (
   expect([ok, output.includes("hush")]).toEqual([false, false]);
 });
 
-test("no part of a key shows where a long line, or a hint, is cut", async () => {
+test("no part of a key shows where a long line is cut", async () => {
   const scene = await stage();
-  const calls = [0, 7, 14].flatMap((shift) => {
-    const path = scene.write(`line${shift}`, "x".repeat(shift) + `${KEY} `.repeat(2000));
-    return [
-      ["read_file", { path }],
-      ["edit_file", { path, old: "hidden word", new: "" }],
-    ];
-  });
+  const paths = [0, 7, 14].map((shift) => scene.write(`line${shift}`, "x".repeat(shift) + `${KEY} `.repeat(2000)));
+  const calls = paths.map((path) => ["read_file", { path }]);
   const outputs = (await scene.results(calls)).map((result) => result.output);
   expect(outputs.filter((output) => /sk-te|56789/.test(output) || !output.includes("[key hidden]"))).toEqual([]);
 });
@@ -118,12 +112,10 @@ test("approval is shown a diff with keys masked, and is not asked for a call tha
   expect(diffs).toEqual([[` ${KEY_MASK}`, "-old", "+new"], ["+fresh"]]);
 });
 
-test("an ambiguous edit names its lines, replace_all changes them all, and a miss shows the file", async () => {
+test("an ambiguous edit names its lines, and replace_all changes them all", async () => {
   const scene = await stage();
   scene.write("a", "cat\r\ndog\r\n\r\n\r\ntimeout = 30\r\ncat\r\n");
   expect((await use(scene, "edit_file", { path: "a", old: "cat", new: "owl" })).output).toContain("lines 1, 6.");
-  const miss = await use(scene, "edit_file", { path: "a", old: "timeout: 30", new: "" });
-  expect(miss.output).toContain("has this:\ncat\ndog\n\n\ntimeout = 30\ncat\n[Nothing was changed.");
   await use(scene, "edit_file", { path: "a", old: "cat", new: "$&\nowl", replace_all: true });
   expect(scene.read("a")).toBe("$&\r\nowl\r\ndog\r\n\r\n\r\ntimeout = 30\r\n$&\r\nowl\r\n");
 });
@@ -232,45 +224,11 @@ test("guards runs the tool that it finds, so an edit to the plain one takes effe
   expect(result.output).toBe("1\n[1 more lines: use offset 2]");
 });
 
-test("a miss in a long file shows the nearest lines, or else says to read it", async () => {
-  const scene = await stage();
-  scene.write("a", `${"filler\n".repeat(200)}timeout = 30\nend\n`);
-  const near = await use(scene, "edit_file", { path: "a", old: "timeout: 30", new: "" });
-  expect(near.output).toContain("from line 200:\nfiller\ntimeout = 30\nend\n[Nothing was changed.");
-  expect((await use(scene, "edit_file", { path: "a", old: "owl", new: "" })).output).toEndWith(
-    "read_file on it first.",
-  );
-});
-
-test("a command that names a file in the wrong folder is told where that file is", async () => {
-  const scene = await stage();
-  scene.write("tools/dice.sh", "echo 4");
-  const results = await scene.results([
-    ["exec", { command: "sh dice.sh" }],
-    ["exec", { argv: ["cat", "tool/dice.sh"] }],
-    ["exec", { command: "cd tools; sh dice.sh; false" }],
-  ]);
-  expect(results.map(({ output }) => output.includes("If you meant tools/dice.sh"))).toEqual([true, true, false]);
-});
-
-test("a missing file's namesakes are suggested, and an edit that means to rename is told how", async () => {
+test("a missing file's namesakes are suggested, but for those in installed packages", async () => {
   const scene = await stage();
   scene.write("docs/Plan.md", "a plan");
   scene.write("node_modules/other/plan.md", "not ours");
-  const results = await scene.results([
-    ["read_file", { path: "plan.md" }],
-    ["edit_file", { path: "plan.md", old: "a", new: "the" }],
-    ["read_file", { path: "nowhere.md" }],
-    ["edit_file", { path: "docs/Plan.md", old: "Plan.md", new: "Goals.md" }],
-    ["edit_file", { path: "docs/Plan.md", old: ".md", new: ".txt" }],
-    ["edit_file", { path: "Goals.md", old: "docs/Plan.md", new: "Goals.md" }],
-  ]);
-  expect(results.map((result) => result.output)).toEqual([
-    expect.stringMatching(/docs.Plan.md/),
-    expect.stringMatching(/docs.Plan.md/),
-    expect.stringMatching(/docs, node_modules/),
-    expect.stringMatching(/"mv /),
-    expect.stringMatching(/"mv /),
-    expect.stringMatching(/"mv /),
-  ]);
+  const { output } = await use(scene, "read_file", { path: "plan.md" });
+  expect(output).toContain("docs/Plan.md");
+  expect(output).not.toContain("node_modules");
 });

@@ -17,12 +17,6 @@ test.each(SLIPS)("a second reply in a row that is %s stops the run", async (_, s
   expect((await (await stage(slip, slip)).run()).final).toMatchObject({ status: "stopped", steps: 2 });
 });
 
-test("the model is told which tools exist, in case the server dropped a call to another", async () => {
-  const scene = await stage(says(""));
-  await scene.run({ tools: ["read_file", "wait"] });
-  expect(scene.requests[1].messages.at(-1).content).toContain("read_file, wait");
-});
-
 test("after a step of work, the model gets another chance", async () => {
   const scene = await stage(says(""), asks(["exec", { command: "true" }]), says(""));
   expect((await scene.run()).final).toMatchObject({ status: "done", steps: 4 });

@@ -6,7 +6,7 @@ import type { Args, Edit, Run } from "../../../agent-loop-mini.ts";
 import { applyEdit, attempt, holdsSecrets, locate, MAX_FILE_BYTES, readExactly } from "../../../agent-loop-mini.ts";
 import { withPlainLineEnds } from "../../shared/slices.ts";
 import { diff } from "./diff.ts";
-import { editHint, editPathHint, withHint } from "./hints.ts";
+import { editHint, withHint } from "./hints.ts";
 import { replaceKeepingEnds } from "./style.ts";
 
 const MAX_DIFFED_MATCHES = 1000;
@@ -37,12 +37,14 @@ export async function execute(edit: Edit, run: Run, plain: (args: Args) => Promi
 
 /** Throws unless the edit would work. Nothing is written. */
 function tryOut(edit: Edit, run: Run): { text: string; view: string; matches: number } {
-  const text = open(edit, run);
+  const real = locate(edit.path, [run.agent.workspace]);
+  const text = readExactly(real);
+  accessSync(real, constants.W_OK);
   const isLiteral = edit.old.includes("\r"); // then the model knows the real line endings
   const view = isLiteral ? text : withPlainLineEnds(text);
   // It is tried with the keys masked, too. Or else a model could spell one out, by seeing which of its guesses match.
   const masked = run.agent.secrets.mask(view);
-  const matches = countMatches(masked, edit.old);
+  const matches = edit.old ? masked.split(edit.old).length - 1 : 0;
   if (edit.replace_all && matches * (edit.new.length - edit.old.length) > MAX_GROWTH) {
     throw new Error(`That would add over ${MAX_GROWTH / 2 ** 20} MB to ${edit.path}. Use exec with sed.`);
   }
@@ -50,25 +52,7 @@ function tryOut(edit: Edit, run: Run): { text: string; view: string; matches: nu
   try {
     if (!isSureToWork) for (const one of new Set([masked, view])) applyEdit(one, edit);
   } catch (error) {
-    throw withHint(error, holdsSecrets(edit.path, run.agent) ? "" : editHint(masked, edit), run);
+    throw withHint(error, holdsSecrets(edit.path, run.agent) ? "" : editHint(masked, edit.old), run);
   }
   return { text, view, matches };
-}
-
-function open(edit: Edit, run: Run): string {
-  const real = locate(edit.path, [run.agent.workspace]);
-  try {
-    const text = readExactly(real);
-    accessSync(real, constants.W_OK);
-    return text;
-  } catch (error) {
-    throw withHint(error, editPathHint(edit, run.agent.workspace), run);
-  }
-}
-
-function countMatches(view: string, old: string): number {
-  if (old === "") return 0;
-  let count = 0;
-  for (let at = view.indexOf(old); at >= 0; at = view.indexOf(old, at + old.length)) count++;
-  return count;
 }

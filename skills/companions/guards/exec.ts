@@ -16,7 +16,6 @@ import {
 import { fingerprintOf } from "../../shared/fingerprint.ts";
 import { keptOutputFolder, pageSize } from "../../shared/page-size.ts";
 import { tidy } from "../../shared/tidy.ts";
-import { commandHint, withHint } from "./hints.ts";
 
 type Plain = (args: Args) => Promise<string>;
 
@@ -38,9 +37,7 @@ export async function execute(args: Args, run: Run, plain: Plain, signal: AbortS
   } catch (error) {
     const output = shown(describe(error), run);
     const hasTimedOut = signal.aborted && !run.signal.aborted;
-    if (hasTimedOut) throw new Error(`${output}\nIf it needs longer, give timeout, in seconds.`);
-    const words = Array.isArray(args.argv) ? args.argv : String(args.command).split(/\s+/);
-    throw withHint(output, commandHint(output, words, run.agent.workspace), run);
+    throw new Error(hasTimedOut ? `${output}\nIf it needs longer, give timeout, in seconds.` : output);
   }
 }
 

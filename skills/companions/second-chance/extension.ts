@@ -4,7 +4,6 @@
 import { type Agent, type Run, WHOLE_ENDING } from "../../../agent-loop-mini.ts";
 
 const SAY_SOMETHING = "Your reply held no answer and no call. Go on with the task, or give your answer now.";
-const USE_EXEC = 'For anything else, such as to rename a file, call exec: {"command":"mv dir/old dir/new"}';
 const SEND_LESS = "The length limit cut this call. Send less at a time: write a long file in several smaller parts.";
 
 export default function (agent: Agent): void {
@@ -28,16 +27,9 @@ export default function (agent: Agent): void {
       if (!wasEmpty || !wasWhole || wasSecondTry) return;
       askedAt.set(run, run.steps);
       run.ending = undefined;
-      run.save({ role: "user", text: afterEmptyReply(run), source: "agent" });
+      run.save({ role: "user", text: SAY_SOMETHING, source: "agent" });
       // An empty reply is often a one-off, so the run goes on for one more step.
       run.emit({ type: "notice", message: "Asking the model once more." });
     },
   });
-}
-
-/** Ollama drops a call to a tool that does not exist, and sends an empty reply. So the model is told which ones do. */
-function afterEmptyReply({ tools }: Run): string {
-  if (tools.size === 0) return SAY_SOMETHING;
-  const names = `The only tools are: ${[...tools.keys()].join(", ")}.`;
-  return [SAY_SOMETHING, names, tools.has("exec") ? USE_EXEC : ""].join(" ").trim();
 }
