@@ -135,6 +135,20 @@ test("what the model says between and after its calls is kept", async () => {
   expect([reply.text, pathsIn(reply)]).toEqual(["One. Its result, then: Done.", ["note", "other"]]);
 });
 
+test.each(["", "Looking.", "<think>Hm.</think>Looking."])(
+  "words after a call go back after it, and %j before it",
+  async (before) => {
+    const scene = await stageOn("text", trickles(`${before}${TAGGED}It says pears.`));
+    await scene.run();
+    const reply = scene.body().messages.at(-2);
+    expect(Object.keys(reply)).toEqual(["role", "content"]);
+    expect(reply.content.split(/<tool_call>.*<\/tool_call>/s).map((words) => words.trim())).toEqual([
+      before,
+      "It says pears.",
+    ]);
+  },
+);
+
 test.each([
   ["two calls in tags both run", `${TAGGED}\nAnd:\n${tagged(...READ_OTHER)}`, ["note", "other"]],
   ["all of a list run", `<tool_call>[\n${BARE},\n${callAsJson(...READ_OTHER)}\n]</tool_call>`, ["note", "other"]],

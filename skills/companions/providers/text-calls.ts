@@ -8,8 +8,8 @@ import type { Args, Message, Question, ToolCall } from "../../../agent-loop-mini
 import { asObject, isObject, parseJson, randomId } from "../../../agent-loop-mini.ts";
 import { outsideQuotes } from "./markup.ts";
 
-/** `prose` is the text without its calls. `mentionsCall`: something looks like a call, meant or not. */
-type Found = { prose: string; calls: ToolCall[]; mentionsCall: boolean; isForeign: boolean };
+/** `prose` is the text without its calls, which began at `callsAt`. `mentionsCall`: something looks like a call. */
+type Found = { prose: string; calls: ToolCall[]; callsAt?: number; mentionsCall: boolean; isForeign: boolean };
 
 const THOUGHT = /<(?<tag>think|thinking|reasoning)>[\s\S]*?(<\/\k<tag>>|(?![\s\S]))/;
 const OPENING = /(?<opening><tool_call>\s*(```\w*\s*)?(?=[{[]|<function=)|^[ \t]*(?=<function=))/;
@@ -42,6 +42,7 @@ export function findCalls(text: string, { tools, messages }: Question): Found {
       if (!heard.some((words) => words.includes(squeeze(source)) || calls.some((call) => standsIn(words, call)))) {
         for (const call of calls) found.calls.push(call);
         found.prose += text.slice(proseStart, text.indexOf("<", match.index));
+        found.callsAt ??= found.prose.length;
         proseStart = search.lastIndex;
       }
     }
@@ -53,14 +54,13 @@ export function findCalls(text: string, { tools, messages }: Question): Found {
   return found;
 }
 
-/** The call that this text opens with. A tag inside a string of JSON does not end it. */
+/** The call that this text opens with. A tag in a JSON string does not end it, and no string outlasts its line. */
 function sourceOfCall(text: string): string {
   if (text.startsWith("<")) return text.slice(0, text.search(/(?<=<\/function>)|<\/tool_call>|$/));
   let isInString = false;
   for (const { 0: mark, index } of text.matchAll(/\\.|"|\n|```|<\/?tool_call>|<tool_response>/g)) {
     if (mark === '"') isInString = !isInString;
-    else if (mark === "\n")
-      isInString = false; // no string holds one, so a stray quote spoils only its line
+    else if (mark === "\n") isInString = false;
     else if (!isInString && !mark.startsWith("\\")) return text.slice(0, index);
   }
   return text;

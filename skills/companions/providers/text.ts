@@ -7,7 +7,7 @@
 //
 // The session stores calls and results as it always does, so it can move to another protocol.
 
-import type { Hooks, Reply, Run } from "../../../agent-loop-mini.ts";
+import { asObject, type Hooks, type Reply, type Run } from "../../../agent-loop-mini.ts";
 import { type Attempt, failedResults, type Layer, messagesOf, toolsOf, type WireMessage } from "./attempt.ts";
 import { Gate } from "./markup.ts";
 import { takeTurns } from "./mends.ts";
@@ -43,29 +43,32 @@ export const translate: Layer = (chat, attempt) => {
 };
 
 /** Two speakers who take turns are all that some chat templates accept. */
-function asPlainTalk({ tool_calls = [], ...message }: WireMessage, hasFailed: boolean): WireMessage {
+function asPlainTalk({ tool_calls = [], callsAt, ...message }: WireMessage, hasFailed: boolean): WireMessage {
   if (message.role === "tool") {
     // A result must not be able to close its own tag, and go on in the user's voice.
     const output = message.content.replaceAll("</tool_response>", "<\\/tool_response>");
     const mark = hasFailed ? "Error: " : "";
     return { role: "user", content: `<tool_response>\n${mark}${output}\n</tool_response>` };
   }
-  // Always in the form that we asked for, however the model wrote it: a model copies its own earlier turns.
+  // A model copies its own earlier turns. So calls go back in the form that we asked for, and where it wrote them.
   const calls = tool_calls.map((call) => inTags(call.function.name, call.function.arguments));
-  return { ...message, content: [message.content, ...calls].filter(Boolean).join("\n") };
+  const at = typeof callsAt === "number" ? callsAt : message.content.length; // it comes from the echo, below
+  const parts = [message.content.slice(0, at), ...calls, message.content.slice(at)];
+  return { ...message, content: parts.filter(Boolean).join("\n").toWellFormed() };
 }
 
 function inTags(name: string, json: string): string {
   return `<tool_call>\n{"name": ${JSON.stringify(name)}, "arguments": ${json}}\n</tool_call>`;
 }
 
-function withCalls(written: Reply, { question, run }: Attempt): Reply {
+function withCalls(written: Reply, { question, run, owner }: Attempt): Reply {
   const { fault, ...reply } = written; // the file finds fault with a call written as text, which here is the point
   const answer = reply.answer ?? reply.text;
-  const { prose, calls, mentionsCall, isForeign } = findCalls(answer, question);
+  const { prose, calls, callsAt = 0, mentionsCall, isForeign } = findCalls(answer, question);
   if (calls.length > 0) {
     const thought = reply.text.slice(0, reply.text.length - answer.length);
     const said = prose.trimEnd();
+    reply.echo = { model: owner, fields: { ...asObject(reply.echo?.fields), callsAt: thought.length + callsAt } };
     return { ...reply, text: thought + said, answer: thought ? said : undefined, calls: [...reply.calls, ...calls] };
   }
   if (!mentionsCall || reply.calls.length > 0 || !reply.finish) return reply;
