@@ -52,7 +52,7 @@ function asPlainTalk({ tool_calls = [], callsAt, ...message }: WireMessage, hasF
   }
   // A model copies its own earlier turns. So calls go back in the form that we asked for, and where it wrote them.
   const calls = tool_calls.map((call) => inTags(call.function.name, call.function.arguments));
-  const at = typeof callsAt === "number" ? callsAt : message.content.length; // it comes from the echo, below
+  const at = typeof callsAt === "number" ? callsAt : message.content.length; // withCalls noted the place
   const parts = [message.content.slice(0, at), ...calls, message.content.slice(at)];
   return { ...message, content: parts.filter(Boolean).join("\n").toWellFormed() };
 }
@@ -68,7 +68,8 @@ function withCalls(written: Reply, { question, run, owner }: Attempt): Reply {
   if (calls.length > 0) {
     const thought = reply.text.slice(0, reply.text.length - answer.length);
     const said = prose.trimEnd();
-    reply.echo = { model: owner, fields: { ...asObject(reply.echo?.fields), callsAt: thought.length + callsAt } };
+    const fields = { ...asObject(reply.echo?.fields), callsAt: thought.length + callsAt };
+    reply.echo = { model: owner, fields }; // echoes.ts puts these back on the message, in each later request
     return { ...reply, text: thought + said, answer: thought ? said : undefined, calls: [...reply.calls, ...calls] };
   }
   if (!mentionsCall || reply.calls.length > 0 || !reply.finish) return reply;
